@@ -1,0 +1,16 @@
+# penstock_layer(NAME SOURCES file... [PUBLIC target...] [PRIVATE target...])
+#
+# Makes the folder src/NAME the library penstock_NAME. Its headers are reached through a directory that
+# holds a link to this folder alone, so including a layer that one does not link fails to compile.
+function(penstock_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "SOURCES;PUBLIC;PRIVATE")
+  set(view ${PROJECT_BINARY_DIR}/layers/${name})
+  file(MAKE_DIRECTORY ${view})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${view}/${name} SYMBOLIC)
+
+  add_library(penstock_${name} STATIC ${layer_SOURCES})
+  set_target_properties(penstock_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  target_compile_options(penstock_${name} PRIVATE -fno-semantic-interposition)
+  target_include_directories(penstock_${name} PUBLIC ${view})
+  target_link_libraries(penstock_${name} PUBLIC penstock_headers ${layer_PUBLIC} PRIVATE ${layer_PRIVATE})
+endfunction()

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <penstock/rate.hpp>
+#include <string_view>
+
+namespace penstock {
+
+enum class Reason : std::uint8_t {
+  ok,
+  limited,      ///< A limit has too little left.
+  too_large,    ///< The cost is more than a limit can ever hold.
+  unavailable,  ///< Redis did not answer, or too many decisions are waiting for it.
+};
+
+/// The word that stands for `reason` in every interface.
+constexpr std::string_view to_string(Reason reason) {
+  switch (reason) {
+    case Reason::ok:
+      return "ok";
+    case Reason::limited:
+      return "limited";
+    case Reason::too_large:
+      return "too_large";
+    case Reason::unavailable:
+      break;
+  }
+  return "unavailable";
+}
+
+/// The answer to a check, refund or charge. Times are rounded up, and `remaining` down.
+struct [[nodiscard]] Decision {
+  bool allowed = true;
+  Reason reason = Reason::ok;
+  /// The answer does not rest on the request's own exact counters.
+  bool degraded = false;
+
+  /// The refuser that takes longest to clear or, when allowed, the limit with least left. Empty when no
+  /// limit was consulted; the next four fields are then zero. The text lives as long as the process.
+  std::string_view by{};
+  Rate rate{};
+  std::int64_t limit = 0;  ///< A bucket's burst, or a window's count.
+  std::int64_t remaining = 0;
+  std::chrono::milliseconds reset_after{0};  ///< Until that limit is full again.
+
+  /// Zero when allowed; empty when waiting cannot help.
+  std::optional<std::chrono::milliseconds> retry_after{0};
+  /// From the decision to the caller's turn. It has passed already if the answer was held.
+  std::chrono::milliseconds wait{0};
+
+  explicit operator bool() const { return allowed; }
+  friend bool operator==(const Decision&, const Decision&) = default;
+};
+
+using DecisionCallback = std::function<void(const Decision&)>;
+
+}  // namespace penstock

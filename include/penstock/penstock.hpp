@@ -1,0 +1,9 @@
+// Everything a program needs to use penstock.
+#pragma once
+
+#include <penstock/attributes.hpp>
+#include <penstock/decision.hpp>
+#include <penstock/engine.hpp>
+#include <penstock/errors.hpp>
+#include <penstock/options.hpp>
+#include <penstock/rules.hpp>

@@ -1,0 +1,1 @@
+penstock_layer(algorithms SOURCES bucket.cpp window.cpp PUBLIC Boost::headers)

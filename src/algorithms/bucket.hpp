@@ -1,0 +1,99 @@
+// Token and leaky buckets.
+//
+// A bucket regains `gain` units every `step` microseconds, its rate in lowest terms. Its level is
+// used - credit/step, and a microsecond adds `gain` to the credit, so refilling is whole-number arithmetic
+// and never drifts. store/redis/step.lua holds the twin of the decisions made here.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <penstock/rate.hpp>
+
+#include "algorithms/units.hpp"
+
+namespace penstock::algorithms {
+
+__extension__ using Wide = __int128;
+
+enum class BucketKind : std::uint8_t {
+  token,  ///< A request waits only for the units that the bucket lacks.
+  leaky,  ///< A request waits for all the units ahead of it.
+};
+
+struct Bucket {
+  /// The rate is above zero, and `size` is at most refilled_in(rate, max_refill_time).
+  Bucket(BucketKind bucket_kind, Rate rate, std::int64_t size, Micros longest_wait);
+
+  BucketKind kind;
+  std::int64_t burst;
+  Micros max_wait;
+  std::int64_t gain;
+  std::int64_t step;
+  std::int64_t ceiling;  ///< The deepest debt, which keeps every time within max_refill_time.
+};
+
+/// Whole units that `rate` regains in `time`, at most max_used.
+std::int64_t refilled_in(Rate rate, Micros time);
+
+/// The default is a full bucket.
+struct BucketState {
+  std::int64_t used = 0;    ///< Rounded up.
+  std::int64_t credit = 0;  ///< Progress towards the next unit, in [0, step).
+  std::int64_t step = 1;    ///< That of the rate which wrote the state.
+  Instant stamp{};
+};
+
+/// A bucket's state as seen at `now`. Only add and give_back write to it.
+class BucketMeter {
+ public:
+  BucketMeter(const Bucket& bucket, BucketState& state, Instant now)
+      : bucket_(&bucket), state_(&state), now_(now), level_(refill(bucket, state, now)) {}
+
+  [[nodiscard]] std::int64_t size() const { return bucket_->burst; }
+  [[nodiscard]] std::int64_t remaining() const { return std::max<std::int64_t>(0, size() - level_.used); }
+  [[nodiscard]] Micros reset_after() const { return from_now(drain_time(level_.used)); }
+
+  /// Until `need` units, at most size(), would be admitted; zero if they would be now.
+  [[nodiscard]] Micros retry_after(std::int64_t need) const {
+    const std::int64_t hard_limit = bucket_->kind == BucketKind::leaky ? size() : bucket_->ceiling;
+    return from_now(std::max(drain_time(level_.used + need - hard_limit), wait(need) - bucket_->max_wait));
+  }
+
+  /// Until the turn of a request for `need` units that is admitted now.
+  [[nodiscard]] Micros wait(std::int64_t need) const {
+    return drain_time(bucket_->kind == BucketKind::leaky ? level_.used : level_.used + need - size());
+  }
+
+  void add(std::int64_t units) {
+    level_.used = std::min(level_.used + units, bucket_->ceiling);
+    *state_ = level_;
+  }
+
+  void give_back(std::int64_t units) {
+    level_.used -= units;
+    if (level_.used <= 0) level_ = {.step = bucket_->step, .stamp = now_};
+    *state_ = level_;
+  }
+
+ private:
+  static BucketState refill(const Bucket& bucket, const BucketState& state, Instant now);
+
+  /// Until the level has fallen past `units` whole units.
+  [[nodiscard]] Micros drain_time(std::int64_t units) const {
+    if (units <= 0) return Micros{0};
+    const Wide ticks = (Wide{units} * bucket_->step) - level_.credit;
+    return Micros{static_cast<std::int64_t>((ticks + bucket_->gain - 1) / bucket_->gain)};
+  }
+
+  /// After the clock steps back, refilling resumes only when it has caught up with the stamp.
+  [[nodiscard]] Micros from_now(Micros refilling) const {
+    return refilling > Micros{0} ? refilling + (level_.stamp - now_) : Micros{0};
+  }
+
+  const Bucket* bucket_;
+  BucketState* state_;
+  Instant now_;
+  BucketState level_;
+};
+
+}  // namespace penstock::algorithms

@@ -1,0 +1,19 @@
+// The ranges within which every algorithm is exact, in C++ and in Lua's doubles.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <penstock/options.hpp>
+
+namespace penstock::algorithms {
+
+using Micros = std::chrono::microseconds;
+
+constexpr std::int64_t max_count = 1'000'000'000'000;
+constexpr Micros min_period = std::chrono::milliseconds{1};
+constexpr Micros max_period = std::chrono::days{366};
+constexpr Micros max_refill_time = 100 * max_period;
+/// Charges and waiting requests can take a limit past empty; use saturates here.
+constexpr std::int64_t max_used = 100 * max_count;
+
+}  // namespace penstock::algorithms

@@ -1,0 +1,112 @@
+#include "algorithms/window.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace penstock::algorithms {
+namespace {
+
+constexpr int slices_in_a_period = 32;
+
+Micros floor_mod(Micros time, Micros divisor) { return ((time % divisor) + divisor) % divisor; }
+
+std::size_t count_expired(const Ledger& ledger, Instant now) {
+  const auto entries = ledger.entries();
+  if (entries.empty() || entries.front().expires > now) return 0;
+  return std::ranges::upper_bound(entries, now, {}, &Ledger::Entry::expires) - entries.begin();
+}
+
+}  // namespace
+
+Window Window::fixed(Rate rate, Micros utc_offset) {
+  return {.count = rate.count, .slice = rate.period, .shift = floor_mod(utc_offset, rate.period)};
+}
+
+Window Window::from_first_request(Rate rate) {
+  Window window = log(rate);
+  window.joins_newest = true;
+  return window;
+}
+
+Window Window::sliding(Rate rate) {
+  return {.count = rate.count, .slice = rate.period / slices_in_a_period, .lag = rate.period - Micros{1}};
+}
+
+Window Window::log(Rate rate) { return {.count = rate.count, .lag = rate.period - Micros{1}}; }
+
+Instant Window::expiry(Instant now) const {
+  return now - floor_mod(now.time_since_epoch() + shift, slice) + slice + lag;
+}
+
+void Ledger::append(Instant expires, std::int64_t units) {
+  const std::size_t count = entries().size();
+  // Only charges can fill the ledger. They then push the newest entry later, which errs towards refusing.
+  if (count == 0 || (expires > entries_.back().expires && count < max_log_entries)) {
+    entries_.push_back({expires, total_before(count)});
+  }
+  entries_.back().expires = std::max(entries_.back().expires, expires);
+  entries_.back().total += units;
+}
+
+void Ledger::drop_newest(std::int64_t units) {
+  while (units > 0 && !entries().empty()) {
+    const auto held = static_cast<std::int64_t>(entries_.back().total - total_before(entries().size() - 1));
+    if (held > units) {
+      entries_.back().total -= units;
+    } else {
+      entries_.pop_back();
+    }
+    units -= held;
+  }
+}
+
+void Ledger::drop_oldest(std::size_t entries) {
+  dropped_ = total_before(entries);
+  first_ += entries;
+  // Closing the gap only when it is half the storage keeps the cost for each entry constant.
+  if (first_ * 2 > entries_.size()) {
+    entries_.erase(entries_.begin(), entries_.begin() + static_cast<std::ptrdiff_t>(first_));
+    first_ = 0;
+  }
+}
+
+WindowMeter::WindowMeter(const Window& window, Ledger& ledger, Instant now)
+    : window_(&window),
+      ledger_(&ledger),
+      now_(now),
+      expired_(count_expired(ledger, now)),
+      used_(static_cast<std::int64_t>(ledger.total_before(ledger.entries().size()) -
+                                      ledger.total_before(expired_))) {}
+
+Micros WindowMeter::reset_after() const {
+  return used_ == 0 ? Micros{0} : ledger_->entries().back().expires - now_;
+}
+
+Micros WindowMeter::retry_after(std::int64_t need) const {
+  const std::int64_t excess = used_ + need - size();
+  if (excess <= 0) return Micros{0};
+  const std::uint64_t base = ledger_->total_before(expired_);
+  const auto live = ledger_->entries().subspan(expired_);
+  const auto frees_too_few = [&](const Ledger::Entry& entry) {
+    return std::cmp_less(entry.total - base, excess);
+  };
+  return std::partition_point(live.begin(), live.end(), frees_too_few)->expires - now_;
+}
+
+void WindowMeter::add(std::int64_t units) {
+  ledger_->drop_oldest(std::exchange(expired_, 0));
+  units = std::min(units, max_used - used_);
+  if (units == 0) return;
+  const bool joins = window_->joins_newest && used_ > 0;
+  ledger_->append(joins ? ledger_->entries().back().expires : window_->expiry(now_), units);
+  used_ += units;
+}
+
+void WindowMeter::give_back(std::int64_t units) {
+  ledger_->drop_oldest(std::exchange(expired_, 0));
+  units = std::min(units, used_);
+  ledger_->drop_newest(units);
+  used_ -= units;
+}
+
+}  // namespace penstock::algorithms

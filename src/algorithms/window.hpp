@@ -1,0 +1,91 @@
+// Fixed windows, sliding windows and sliding logs.
+//
+// All three keep a ledger of units and the time at which each stops counting, and differ only in that time:
+//
+//   fixed window    the end of the window, so the ledger has one entry
+//   sliding log     a period after the request
+//   sliding window  a period after the end of the request's slice, a 32nd of the period. A unit counts for
+//                   at least a period and at most 33/32 of one, so sustained overload gets 32/33 of the rate.
+//
+// store/redis/step.lua holds the twin of the decisions made here.
+#pragma once
+
+#include <boost/container/small_vector.hpp>
+#include <cstddef>
+#include <cstdint>
+#include <penstock/rate.hpp>
+#include <span>
+
+#include "algorithms/units.hpp"
+
+namespace penstock::algorithms {
+
+constexpr std::int64_t max_log_entries = 100'000;
+
+struct Window {
+  static Window fixed(Rate rate, Micros utc_offset);
+  static Window from_first_request(Rate rate);
+  static Window sliding(Rate rate);
+  static Window log(Rate rate);
+
+  /// When a unit admitted at `now` stops counting: `lag` after the end of its slice.
+  [[nodiscard]] Instant expiry(Instant now) const;
+
+  std::int64_t count = 0;
+  Micros slice{1};
+  Micros shift{0};  ///< Slices begin where time + shift is a multiple of `slice`.
+  Micros lag{0};
+  bool joins_newest = false;  ///< A unit expires with those that are still counting, if any are.
+};
+
+/// Units in order of expiry. The default is empty.
+class Ledger {
+ public:
+  struct Entry {
+    Instant expires;
+    std::uint64_t total;  ///< Units up to and including this entry. It may wrap; differences stay right.
+  };
+
+  /// Units that expire no later than the newest entry join it, so a clock that steps back frees nothing.
+  void append(Instant expires, std::int64_t units);
+  void drop_newest(std::int64_t units);
+  void drop_oldest(std::size_t entries);
+
+  [[nodiscard]] std::span<const Entry> entries() const {
+    return {entries_.data() + first_, entries_.size() - first_};
+  }
+  /// The running total ahead of entries()[index].
+  [[nodiscard]] std::uint64_t total_before(std::size_t index) const {
+    return index == 0 ? dropped_ : entries()[index - 1].total;
+  }
+
+ private:
+  boost::container::small_vector<Entry, 1> entries_;
+  std::size_t first_ = 0;
+  std::uint64_t dropped_ = 0;
+};
+
+/// A window's ledger as seen at `now`. Only add and give_back write to it.
+class WindowMeter {
+ public:
+  WindowMeter(const Window& window, Ledger& ledger, Instant now);
+
+  [[nodiscard]] std::int64_t size() const { return window_->count; }
+  [[nodiscard]] std::int64_t remaining() const { return used_ < size() ? size() - used_ : 0; }
+  [[nodiscard]] Micros reset_after() const;
+  /// Until `need` units, at most size(), would be admitted; zero if they would be now.
+  [[nodiscard]] Micros retry_after(std::int64_t need) const;
+  [[nodiscard]] static Micros wait(std::int64_t /*need*/) { return Micros{0}; }
+
+  void add(std::int64_t units);
+  void give_back(std::int64_t units);
+
+ private:
+  const Window* window_;
+  Ledger* ledger_;
+  Instant now_;
+  std::size_t expired_;
+  std::int64_t used_;
+};
+
+}  // namespace penstock::algorithms

@@ -1,0 +1,26 @@
+// Counts, durations and rates as people write them. Letter case and spaces around the parts do not matter.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <penstock/rate.hpp>
+#include <string>
+#include <string_view>
+
+namespace penstock::rules {
+
+/// Plain digits, from 0 to 10^12: the form of a cost in a request.
+std::optional<std::int64_t> parse_cost(std::string_view text);
+
+// These throw Error with the cause. Ranges are for the caller to check.
+std::int64_t parse_count(std::string_view text);
+std::chrono::microseconds parse_duration(std::string_view text);
+Rate parse_rate(std::string_view text);
+std::chrono::minutes parse_utc_offset(std::string_view text);
+
+/// In the largest unit that shows it exactly: `90s`, `2h`.
+std::string format_duration(std::chrono::microseconds duration);
+std::string format_rate(Rate rate);
+
+}  // namespace penstock::rules

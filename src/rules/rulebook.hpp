@@ -1,0 +1,69 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <penstock/rules.hpp>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "rules/limit.hpp"
+#include "rules/name.hpp"
+
+namespace penstock::rules {
+
+constexpr std::size_t max_limits_in_a_policy = 16;
+
+class Rulebook;
+
+/// What a name stands for. Every limit is also a policy of that one limit.
+struct Policy {
+  const Rulebook* book = nullptr;
+  Name name;
+  std::vector<const Limit*> limits;
+  bool waits = false;
+};
+
+/// Where rules were read from. Empty for rules built in code.
+struct Source {
+  std::filesystem::path file{};
+  std::string text{};
+};
+
+/// Validated, immutable rules. Always owned by a shared_ptr, so that work in flight can keep them alive.
+class Rulebook : public std::enable_shared_from_this<Rulebook> {
+ public:
+  /// Throws RulesError.
+  explicit Rulebook(const RuleSet& rules, Source source = {});
+  Rulebook(const Rulebook&) = delete;
+  Rulebook& operator=(const Rulebook&) = delete;
+
+  /// Null if there is no such policy or limit.
+  [[nodiscard]] const Policy* find(std::string_view name) const;
+  [[nodiscard]] const Policy* find(std::size_t name_id) const {
+    return name_id < by_id_.size() ? by_id_[name_id] : nullptr;
+  }
+  /// The message for a name that find does not know.
+  [[nodiscard]] std::string unknown(std::string_view name) const;
+
+  [[nodiscard]] const std::vector<Limit>& limits() const { return limits_; }
+  /// One for each of limits(), then those that the rules declare.
+  [[nodiscard]] const std::vector<Policy>& policies() const { return policies_; }
+  [[nodiscard]] const Source& source() const { return source_; }
+
+ private:
+  void add(InvalidRule::Kind kind, const std::string& name, std::vector<const Limit*> limits);
+  [[nodiscard]] std::vector<const Limit*> resolve(const PolicyRule& rule) const;
+  [[nodiscard]] std::string suggestion(std::string_view name) const;
+
+  std::vector<Limit> limits_;
+  std::vector<Policy> policies_;
+  absl::flat_hash_map<std::string_view, const Policy*> by_name_;
+  std::vector<const Policy*> by_id_;
+  Source source_;
+};
+
+}  // namespace penstock::rules

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <array>
+#include <boost/container/small_vector.hpp>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "rules/rulebook.hpp"
+
+namespace penstock::store {
+
+/// The numbers are part of the script's input.
+enum class Action : std::uint8_t { take = 0, refund = 1, charge = 2 };
+
+/// Names one counter within this process: a hash of a limit's signature and its `per` values. It is keyed
+/// with a secret, so callers cannot craft values that collide or crowd a table.
+struct Fingerprint {
+  std::uint64_t low = 0;
+  std::uint64_t high = 0;
+
+  friend bool operator==(const Fingerprint&, const Fingerprint&) = default;
+};
+
+/// What a request asks of one counter.
+struct Claim {
+  const rules::Limit* limit = nullptr;
+  Fingerprint key;
+  std::int64_t need = 1;   ///< What a take must find room for. At least 1.
+  std::int64_t units = 1;  ///< What is taken, refunded or charged. Zero only looks.
+};
+
+/// One request to a store: claims that succeed or fail together. It points into a rulebook that it does not
+/// own, so whoever keeps it for later keeps book() too.
+class Plan {
+ public:
+  void reset(const rules::Policy& policy, Action action);
+  /// Adds the next `per` value of the claim that add_claim will complete.
+  void add_value(std::string_view value);
+  void add_claim(const rules::Limit& limit, std::int64_t need, std::int64_t units);
+
+  [[nodiscard]] const rules::Rulebook& book() const { return *book_; }
+  [[nodiscard]] Action action() const { return action_; }
+  [[nodiscard]] std::span<const Claim> claims() const { return {claims_.data(), claims_.size()}; }
+  /// The `per` values of claims()[index], each after its length in two little-endian bytes.
+  [[nodiscard]] std::string_view values(std::size_t index) const {
+    return {values_.data() + bounds_[index], static_cast<std::size_t>(bounds_[index + 1] - bounds_[index])};
+  }
+
+ private:
+  const rules::Rulebook* book_ = nullptr;
+  Action action_ = Action::take;
+  boost::container::small_vector<Claim, 3> claims_;
+  boost::container::small_vector<char, 128> values_;
+  std::array<std::uint32_t, rules::max_limits_in_a_policy + 1> bounds_{};
+};
+
+}  // namespace penstock::store

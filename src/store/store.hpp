@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <penstock/decision.hpp>
+
+#include "store/plan.hpp"
+
+namespace boost::asio {
+class io_context;
+}
+
+namespace penstock::store {
+
+/// One event loop's way to a store that is not in this process. Only the thread running that loop uses it.
+class Lane {
+ public:
+  virtual ~Lane() = default;
+
+  /// Applies plans in the order given. Calls `done` exactly once, perhaps before returning.
+  virtual void submit(const Plan& plan, DecisionCallback&& done) = 0;
+  /// Whether every plan has been answered.
+  [[nodiscard]] virtual bool idle() const = 0;
+  /// Whether the store is answering.
+  [[nodiscard]] virtual bool ready() const = 0;
+};
+
+/// Where the state of limits lives. Thread-safe.
+class Store {
+ public:
+  virtual ~Store() = default;
+
+  /// Applies the plan if that takes no I/O. Otherwise the plan must go through a lane.
+  virtual std::optional<Decision> try_apply(const Plan& plan) = 0;
+  /// Null if try_apply always answers. Runs `loop` until the first attempt to connect has ended, and throws
+  /// Error if the store rejected it. The lane must outlive neither the loop nor the store.
+  virtual std::unique_ptr<Lane> open_lane(boost::asio::io_context& loop) = 0;
+};
+
+}  // namespace penstock::store
