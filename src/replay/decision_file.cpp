@@ -1,0 +1,61 @@
+#include "replay/decision_file.hpp"
+
+#include <fmt/format.h>
+
+#include <cerrno>
+#include <optional>
+#include <penstock/errors.hpp>
+#include <system_error>
+#include <utility>
+
+namespace penstock::replay {
+namespace {
+
+constexpr std::size_t flush_bytes = 64U << 10U;
+
+void append_field(std::string& row, std::optional<std::int64_t> number, char end) {
+  if (number) {
+    const fmt::format_int digits{*number};
+    row.append(digits.data(), digits.size());
+  }
+  row += end;
+}
+
+}  // namespace
+
+DecisionFile::DecisionFile(std::string path)
+    : path_(std::move(path)),
+      file_(path_, std::ios::binary),
+      rows_("line,allowed,reason,by,remaining,retry_after_ms,wait_ms\n") {
+  check();
+}
+
+void DecisionFile::write(std::int64_t line, const Decision& decision) {
+  append_field(rows_, line, ',');
+  rows_.append(decision.allowed ? "1," : "0,").append(to_string(decision.reason)) += ',';
+  // The name of a limit holds nothing that needs quoting.
+  rows_.append(decision.by) += ',';
+  append_field(rows_, decision.by.empty() ? std::nullopt : std::optional{decision.remaining}, ',');
+  append_field(rows_, decision.retry_after ? std::optional{decision.retry_after->count()} : std::nullopt,
+               ',');
+  append_field(rows_, decision.wait.count(), '\n');
+  if (rows_.size() >= flush_bytes) flush();
+}
+
+void DecisionFile::finish() {
+  flush();
+  file_.close();
+  check();
+}
+
+void DecisionFile::flush() {
+  file_ << rows_;
+  check();
+  rows_.clear();
+}
+
+void DecisionFile::check() const {
+  if (!file_) throw Error(fmt::format("{}: cannot write: {}", path_, std::generic_category().message(errno)));
+}
+
+}  // namespace penstock::replay

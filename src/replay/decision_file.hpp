@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <fstream>
+#include <penstock/decision.hpp>
+#include <string>
+
+namespace penstock::replay {
+
+/// A CSV file with a row for each decision. Throws Error when it cannot be written.
+class DecisionFile {
+ public:
+  explicit DecisionFile(std::string path);
+
+  void write(std::int64_t line, const Decision& decision);
+  /// Without this the last rows are lost.
+  void finish();
+
+ private:
+  void flush();
+  void check() const;
+
+  std::string path_;
+  std::ofstream file_;
+  std::string rows_;
+};
+
+}  // namespace penstock::replay

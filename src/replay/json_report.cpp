@@ -1,0 +1,82 @@
+#include <nlohmann/json.hpp>
+
+#include "replay/report.hpp"
+#include "replay/trace/timestamp.hpp"
+
+namespace penstock::replay {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json by_what(const Tally& tally) {
+  Json list = Json::array();
+  for (const Tally::Refuser& refuser : tally.refusers) {
+    list.push_back(
+        {{"by", refuser.limit}, {"reason", to_string(refuser.reason)}, {"refused", refuser.refused}});
+  }
+  return list;
+}
+
+Json who(const RefusedKeys& keys) {
+  Json list = Json::array();
+  for (const RefusedKey& key : keys.top(keys_in_a_report)) {
+    Json attributes = Json::object();
+    for (std::size_t i = 0; i < key.values.size(); ++i) attributes[key.limit->per[i]] = key.values[i];
+    list.push_back({{"by", key.limit->name.text},
+                    {"attributes", attributes},
+                    {"refused", key.at_least},
+                    {"refused_at_most", key.at_most},
+                    {"first", format_time(key.first)},
+                    {"last", format_time(key.last)}});
+  }
+  return list;
+}
+
+Json when(const Timeline& timeline) {
+  Json list = Json::array();
+  for (const Timeline::Period& period : timeline.periods()) {
+    list.push_back(
+        {{"start", format_time(period.start)}, {"requests", period.requests}, {"refused", period.refused}});
+  }
+  return list;
+}
+
+Json skipped_lines(const SkippedLines& skipped) {
+  Json list = Json::array();
+  for (const SkippedLines::Cause& cause : skipped.causes()) {
+    Json examples = Json::array();
+    for (const SkippedLines::Example& example : cause.examples) {
+      examples.push_back({{"line", example.line}, {"text", example.text}});
+    }
+    list.push_back({{"cause", cause.why}, {"count", cause.count}, {"examples", examples}});
+  }
+  return list;
+}
+
+}  // namespace
+
+std::string json_report(const Result& result) {
+  const Tally& tally = result.tally;
+  const Json report{{"requests", tally.requests()},
+                    {"allowed", tally.allowed},
+                    {"refused", tally.refused},
+                    {"skipped", result.skipped.count()},
+                    {"breaker_openings", 0},
+                    {"delayed", tally.delayed},
+                    {"longest_wait_ms", tally.longest_wait.count()},
+                    {"degraded", tally.degraded},
+                    {"policy", result.policy},
+                    {"first", format_time(tally.first)},
+                    {"last", format_time(tally.last)},
+                    {"refused_by", by_what(tally)},
+                    {"most_refused", who(tally.keys)},
+                    {"most_refused_exact", tally.keys.exact()},
+                    {"period_seconds", tally.timeline.width().count()},
+                    {"periods", when(tally.timeline)},
+                    {"skipped_lines", skipped_lines(result.skipped)},
+                    {"absent_attributes", result.absent_attributes}};
+  // A log can hold any bytes, and this too may be printed to a terminal.
+  return report.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + '\n';
+}
+
+}  // namespace penstock::replay

@@ -1,0 +1,66 @@
+#include "replay/refused_keys.hpp"
+
+#include <algorithm>
+#include <functional>
+
+namespace penstock::replay {
+namespace {
+
+std::vector<std::string> unpack(std::string_view packed) {
+  std::vector<std::string> values;
+  while (packed.size() >= 2) {
+    const std::size_t length =
+        static_cast<std::uint8_t>(packed[0]) + 256U * static_cast<std::uint8_t>(packed[1]);
+    std::string& value = values.emplace_back(packed.substr(2, length));
+    packed.remove_prefix(2 + value.size());
+    if (value.size() < length) value += "...";
+  }
+  return values;
+}
+
+}  // namespace
+
+void RefusedKeys::add(const store::Claim& claim, std::string_view values, Instant time) {
+  const Key key{claim.key.low, claim.key.high};
+  auto position = positions_.find(key);
+  if (position == positions_.end()) {
+    if (entries_.size() == capacity) forget_lesser_half();
+    position = positions_.emplace(key, entries_.size()).first;
+    Entry& added = entries_.emplace_back(Entry{key, claim.limit, 0, most_forgotten_, time, time, 0, {}});
+    added.values_size = values.copy(added.values.data(), added.values.size());
+  }
+  Entry& entry = entries_[position->second];
+  ++entry.at_least;
+  ++entry.at_most;
+  entry.last = time;
+}
+
+void RefusedKeys::forget_lesser_half() {
+  std::vector<std::int64_t> bounds(entries_.size());
+  std::ranges::transform(entries_, bounds.begin(), &Entry::at_most);
+  std::ranges::nth_element(bounds, bounds.begin() + capacity / 2);
+  most_forgotten_ = bounds[capacity / 2];
+
+  std::erase_if(entries_, [&](const Entry& entry) { return entry.at_most <= most_forgotten_; });
+  positions_.clear();
+  positions_.reserve(capacity);
+  for (std::size_t i = 0; i < entries_.size(); ++i) positions_.emplace(entries_[i].key, i);
+}
+
+std::vector<RefusedKey> RefusedKeys::top(std::size_t count) const {
+  std::vector<const Entry*> ranked(entries_.size());
+  std::ranges::transform(entries_, ranked.begin(), [](const Entry& entry) { return &entry; });
+  std::ranges::stable_sort(ranked, std::greater{}, &Entry::at_least);
+  ranked.resize(std::min(count, ranked.size()));
+
+  std::vector<RefusedKey> keys;
+  keys.reserve(ranked.size());
+  for (const Entry* entry : ranked) {
+    keys.push_back({entry->limit, unpack({entry->values.data(), entry->values_size}), entry->at_least,
+                    entry->at_most, entry->first, entry->last});
+    keys.back().values.resize(entry->limit->per.size(), "...");
+  }
+  return keys;
+}
+
+}  // namespace penstock::replay

@@ -1,0 +1,133 @@
+#include "replay/replay.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <optional>
+#include <penstock/errors.hpp>
+#include <system_error>
+#include <utility>
+#include <variant>
+
+#include "engine/engine.hpp"
+#include "engine/planner.hpp"
+#include "replay/decision_file.hpp"
+#include "replay/trace/column_names.hpp"
+#include "rules/text.hpp"
+
+namespace penstock::replay {
+namespace {
+
+std::vector<WantedAttribute> attributes_read_by(const rules::Policy& policy) {
+  std::vector<WantedAttribute> wanted;
+  const auto want = [&](const std::string& name, bool required, bool is_cost) {
+    auto attribute = std::ranges::find(wanted, name, &WantedAttribute::name);
+    if (attribute == wanted.end()) attribute = wanted.insert(attribute, {name, name});
+    attribute->required |= required;
+    attribute->is_cost |= is_cost;
+  };
+  for (const rules::Limit* limit : policy.limits) {
+    if (limit->unlimited()) continue;
+    const bool always_applies = limit->when.empty();
+    for (const rules::Matcher& matcher : limit->when) want(matcher.attribute(), false, false);
+    for (const std::string& name : limit->per) want(name, always_applies, false);
+    if (const auto* name = std::get_if<std::string>(&limit->rule.cost)) want(*name, always_applies, true);
+  }
+  return wanted;
+}
+
+std::vector<WantedAttribute> with_chosen_columns(std::vector<WantedAttribute> wanted,
+                                                 const Settings& settings) {
+  for (const auto& [name, column] : settings.column_of_attribute) {
+    const auto attribute = std::ranges::find(wanted, name, &WantedAttribute::name);
+    if (attribute == wanted.end()) {
+      std::vector<std::string> names(wanted.size());
+      std::ranges::transform(wanted, names.begin(), &WantedAttribute::name);
+      throw Error(fmt::format("--attribute names {}, but the policy reads {}", rules::quoted(name),
+                              names.empty() ? "no attribute" : "only " + listed(names)));
+    }
+    attribute->column = column;
+    attribute->required = true;
+  }
+  return wanted;
+}
+
+void refuse_to_overwrite(const std::string& output, const std::filesystem::path& input,
+                         std::string_view what) {
+  std::error_code missing;
+  if (std::filesystem::equivalent(output, input, missing)) {
+    throw Error(fmt::format("{}: --decisions would overwrite {}", output, what));
+  }
+}
+
+std::optional<DecisionFile> open_decisions(const Settings& settings, const rules::Rulebook& book) {
+  if (settings.decisions_path.empty()) return std::nullopt;
+  const std::string& trace = settings.trace.path;
+  refuse_to_overwrite(settings.decisions_path, trace == "-" ? "/dev/stdin" : trace, "the trace");
+  refuse_to_overwrite(settings.decisions_path, book.source().file, "the rules");
+  return DecisionFile{settings.decisions_path};
+}
+
+/// Gives the engine each record's attributes, and notes which of them ever have a value.
+class AttributeList {
+ public:
+  explicit AttributeList(const std::vector<WantedAttribute>& wanted)
+      : wanted_(wanted), seen_(wanted.size()) {}
+
+  /// Valid as long as the record's values, and until the next call.
+  Attributes of(const Record& record) {
+    present_.clear();
+    for (std::size_t i = 0; i < wanted_.size(); ++i) {
+      if (record.values[i].empty()) continue;
+      present_.emplace_back(wanted_[i].name, record.values[i]);
+      seen_[i] = true;
+    }
+    return present_;
+  }
+
+  [[nodiscard]] std::vector<std::string> never_seen() const {
+    std::vector<std::string> names;
+    for (std::size_t i = 0; i < wanted_.size(); ++i) {
+      if (!seen_[i]) names.push_back(wanted_[i].name);
+    }
+    return names;
+  }
+
+ private:
+  const std::vector<WantedAttribute>& wanted_;
+  std::vector<bool> seen_;
+  std::vector<Attribute> present_;
+};
+
+}  // namespace
+
+Result run(const std::shared_ptr<const rules::Rulebook>& book, const Settings& settings) {
+  const rules::Policy* policy = book->find(settings.policy);
+  if (policy == nullptr) throw Error(book->unknown(settings.policy));
+  Trace trace{settings.trace, with_chosen_columns(attributes_read_by(*policy), settings)};
+  TimeOrder requests{trace, settings.reorder_window};
+  std::optional<DecisionFile> decisions = open_decisions(settings, *book);
+
+  Record record;
+  engine::Engine engine{book, {.watch_rules = false, .clock = [&record] { return record.time; }}};
+  AttributeList attributes{trace.attributes()};
+  store::Plan plan;
+  Tally tally;
+  while (requests.next(record)) {
+    const engine::Request request{.attributes = attributes.of(record), .cost = record.cost};
+    if (const std::optional<std::string> fault = engine::make_plan(*policy, request, plan)) {
+      trace.skipped().add(record.line, *fault);
+      continue;
+    }
+    const Decision decision = *engine.decide_at_once(plan);
+    tally.add(record.time, plan, decision);
+    if (decisions) decisions->write(record.line, decision);
+  }
+  if (decisions) decisions->finish();
+  if (tally.requests() == 0) throw Error(trace.why_empty());
+  return {
+      book, settings.policy, trace.format_name(), std::move(tally), trace.skipped(), attributes.never_seen()};
+}
+
+}  // namespace penstock::replay
