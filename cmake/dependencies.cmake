@@ -15,3 +15,6 @@ if(PENSTOCK_COMMAND)
   find_package(spdlog REQUIRED)
   find_package(ZLIB REQUIRED)
 endif()
+
+# We use no coroutines, and Asio 1.74's header for them does not compile with GCC 12's library.
+add_compile_definitions(BOOST_ASIO_DISABLE_CO_AWAIT BOOST_ASIO_NO_DEPRECATED)

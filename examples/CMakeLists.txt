@@ -1,0 +1,2 @@
+add_executable(checkout checkout.cpp)
+target_link_libraries(checkout PRIVATE penstock::penstock)

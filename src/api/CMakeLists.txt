@@ -1,0 +1,5 @@
+penstock_layer(api SOURCES dispatcher.cpp engine.cpp rules.cpp PRIVATE penstock_engine)
+
+add_library(penstock_library INTERFACE)
+target_link_libraries(penstock_library INTERFACE penstock_headers $<LINK_ONLY:penstock_api>)
+add_library(penstock::penstock ALIAS penstock_library)

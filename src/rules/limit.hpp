@@ -25,6 +25,9 @@ constexpr std::array<std::pair<std::string_view, Algorithm>, 5> algorithm_names{
     {"sliding-window", Algorithm::sliding_window},
 }};
 
+/// Words that have a meaning of their own in a request.
+constexpr std::array<std::string_view, 3> reserved_attributes{"cost", "hold", "attempt"};
+
 std::string_view to_string(Algorithm algorithm);
 
 /// A fault in one rule. It says where, so that a rules file can turn that into a line.

@@ -1,4 +1,4 @@
-// Users' text in messages.
+// Users' text: decoding it, and showing it in messages.
 #pragma once
 
 #include <span>
@@ -12,5 +12,8 @@ std::string quoted(std::string_view text);
 
 /// `; did you mean "rate"?` for the closest candidate, or nothing if none is close.
 std::string did_you_mean(std::string_view text, std::span<const std::string_view> candidates);
+
+/// Appends `text` with each %XX replaced by its byte. False if a % is not followed by two hex digits.
+[[nodiscard]] bool percent_decode(std::string_view text, std::string& out);
 
 }  // namespace penstock::rules

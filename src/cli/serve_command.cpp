@@ -1,0 +1,96 @@
+#include <absl/strings/ascii.h>
+#include <fmt/core.h>
+#include <spdlog/sinks/stdout_color_sinks.h>
+#include <spdlog/spdlog.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <csignal>
+#include <memory>
+#include <penstock/errors.hpp>
+#include <string>
+#include <thread>
+
+#include "commands.hpp"
+#include "rules/load.hpp"
+#include "rules/quantities.hpp"
+#include "server/server.hpp"
+
+namespace penstock::cli {
+namespace {
+
+struct Flags {
+  std::string rules;
+  std::string store_timeout = "100ms";
+  std::string token_file;
+  Options options;
+  /// Half the cores, as Redis or the callers are usually on the other half.
+  server::Settings settings{.threads = std::clamp(std::thread::hardware_concurrency() / 2, 1U, 4U)};
+};
+
+std::string read_token(const std::string& file) {
+  std::string token = rules::read_file(file);
+  absl::StripAsciiWhitespace(&token);
+  if (token.empty() || !std::ranges::all_of(token, absl::ascii_isgraph)) {
+    throw Error(fmt::format("{}: a token file holds one word of printable ASCII", file));
+  }
+  return token;
+}
+
+Log standard_error_log() {
+  auto logger = spdlog::stderr_color_mt("penstock");
+  logger->set_pattern("%Y-%m-%dT%H:%M:%S.%e%z %^%l%$ %v");
+  return [logger](LogLevel level, std::string_view message) {
+    logger->log(level == LogLevel::error ? spdlog::level::err : spdlog::level::info, message);
+  };
+}
+
+void serve(Flags flags) {
+  // A log reader that goes away must not take the server with it.
+  std::signal(SIGPIPE, SIG_IGN);
+  flags.options.log = standard_error_log();
+  flags.options.store_timeout = std::chrono::ceil<std::chrono::milliseconds>(rules::parse_duration(flags.store_timeout));
+  if (!flags.token_file.empty()) flags.settings.token = read_token(flags.token_file);
+
+  engine::Engine engine{rules::load(flags.rules), flags.options};
+  server::Server server{engine, flags.settings, flags.options.log};
+  flags.options.log(LogLevel::info, flags.options.redis.empty()
+                                        ? "counting in this process's memory; give --redis to share the limits"
+                                        : "counting in Redis");
+  server.run();
+}
+
+}  // namespace
+
+void add_serve(CLI::App& app) {
+  const auto flags = std::make_shared<Flags>();
+  server::Settings& settings = flags->settings;
+  const auto positive = CLI::Range(std::int64_t{1}, std::int64_t{1'000'000'000'000}).description("");
+
+  CLI::App* command = app.add_subcommand("serve", "Answer checks over HTTP");
+  command->add_option("--rules", flags->rules, "The rules file; reloaded when it changes")->required();
+  command->add_option("--redis", flags->options.redis, "Share the limits through this Redis URL");
+  command->option_defaults()->always_capture_default();
+  command->add_option("--http", settings.http, "Where to listen");
+  command->add_option("--threads", settings.threads, "Event loops")->check(CLI::Range(1, 256));
+  command->add_option("--prefix", flags->options.prefix, "Begins every Redis key");
+  command->add_option("--store-timeout", flags->store_timeout, "How long Redis may stay silent");
+  command->add_option("--max-keys", flags->options.max_keys, "The most keys to hold in memory")->check(positive);
+  command->add_option("--max-connections", settings.max_connections, "The most open connections")->check(positive);
+  command->add_option("--max-held", settings.max_held, "The most answers held at once")->check(positive);
+  command->option_defaults()->always_capture_default(false);
+  auto* token = command->add_option("--token-file", flags->token_file, "Require the bearer token in this file");
+  command->add_flag("--no-auth", settings.no_auth, "Listen beyond loopback without a token")->excludes(token);
+  command->add_option("--allow-host", settings.allowed_hosts, "A name that callers without a token may use")
+      ->delimiter(',');
+
+  for (CLI::Option* option : command->get_options()) {
+    if (option == command->get_help_ptr()) continue;
+    std::string variable = "PENSTOCK_" + absl::AsciiStrToUpper(option->get_single_name());
+    std::ranges::replace(variable, '-', '_');
+    option->envname(variable);
+  }
+  command->callback([flags] { serve(*flags); });
+}
+
+}  // namespace penstock::cli

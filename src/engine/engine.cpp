@@ -1,0 +1,103 @@
+#include "engine/engine.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <penstock/errors.hpp>
+#include <utility>
+
+#include "engine/watcher.hpp"
+#include "store/memory/memory_store.hpp"
+#include "store/redis/redis_store.hpp"
+
+namespace penstock::engine {
+namespace {
+
+/// Each thread keeps the rules of this many engines at hand. More engines than that only cost a lock.
+constexpr std::size_t snapshot_slots = 8;
+constexpr std::size_t max_prefix_bytes = 128;
+
+/// Shared by all engines, so that a version names one rulebook of one engine.
+std::atomic<std::uint64_t> last_version{0};
+std::atomic<std::size_t> engines_made{0};
+
+void log_errors(LogLevel level, std::string_view message) {
+  if (level == LogLevel::error) fmt::print(stderr, "penstock: {}\n", message);
+}
+
+std::unique_ptr<store::Store> make_store(const Options& options, const Log& log) {
+  if (options.redis.empty()) {
+    if (options.max_keys == 0) throw Error("the most keys to hold must be at least 1");
+    return std::make_unique<store::MemoryStore>(options.max_keys, options.clock);
+  }
+
+  if (options.clock) throw Error("a clock can be given only to the memory store; on Redis, time is Redis's");
+  if (options.store_timeout < std::chrono::milliseconds{1} || options.store_timeout > std::chrono::hours{1}) {
+    throw Error("the store timeout must be from 1ms to 1h");
+  }
+  // Braces would choose a Cluster's hash slot.
+  const auto is_unsafe = [](char letter) { return letter <= ' ' || letter > '~' || letter == '{' || letter == '}'; };
+  if (options.prefix.empty() || options.prefix.size() > max_prefix_bytes ||
+      std::ranges::any_of(options.prefix, is_unsafe)) {
+    throw Error("the prefix must be 1 to 128 printable ASCII characters, without spaces or braces");
+  }
+  return std::make_unique<store::RedisStore>(
+      store::RedisStore::Settings{redis::Url::parse(options.redis), options.prefix, options.store_timeout, log});
+}
+
+}  // namespace
+
+Engine::Engine(std::shared_ptr<const rules::Rulebook> book, const Options& options)
+    : log_(options.log ? options.log : log_errors),
+      watch_rules_(options.watch_rules),
+      store_(make_store(options, log_)),
+      snapshot_slot_(engines_made++ % snapshot_slots) {
+  reload(std::move(book));
+}
+
+Engine::~Engine() = default;
+
+const rules::Rulebook& Engine::rules() const {
+  struct Snapshot {
+    std::uint64_t version = 0;
+    std::shared_ptr<const rules::Rulebook> book;
+  };
+  thread_local std::array<Snapshot, snapshot_slots> snapshots;
+
+  Snapshot& snapshot = snapshots[snapshot_slot_];
+  if (snapshot.version != version_.load(std::memory_order_acquire)) {
+    const std::scoped_lock lock{book_mutex_};
+    snapshot = {version_, book_};
+  }
+  return *snapshot.book;
+}
+
+void Engine::reload(std::shared_ptr<const rules::Rulebook> book) {
+  const std::scoped_lock lock{watcher_mutex_};
+  watcher_.reset();
+  install(book);
+
+  // A pipe, such as /dev/stdin, cannot be read again.
+  std::error_code unknown;
+  if (!watch_rules_ || !is_regular_file(book->source().file, unknown)) return;
+  const auto install_changed = [this](std::shared_ptr<const rules::Rulebook> changed) { install(std::move(changed)); };
+  watcher_ = std::make_unique<Watcher>(FileChanges{book->source(), install_changed, log_});
+}
+
+void Engine::reread() {
+  const std::scoped_lock lock{watcher_mutex_};
+  if (watcher_) {
+    watcher_->force();
+  } else {
+    log_(LogLevel::error, "the rules did not come from a file that can be read again");
+  }
+}
+
+void Engine::install(std::shared_ptr<const rules::Rulebook> book) {
+  const std::scoped_lock lock{book_mutex_};
+  book_.swap(book);
+  version_ = ++last_version;
+}
+
+}  // namespace penstock::engine

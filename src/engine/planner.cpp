@@ -1,0 +1,86 @@
+#include "engine/planner.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "rules/quantities.hpp"
+#include "rules/text.hpp"
+
+namespace penstock::engine {
+namespace {
+
+/// Reads a request's attributes for one limit, and keeps the first thing it finds wrong.
+class Reader {
+ public:
+  Reader(const rules::Limit& limit, Attributes attributes) : limit_(limit), attributes_(attributes) {}
+
+  std::optional<std::string_view> find(std::string_view name) {
+    std::optional<std::string_view> value;
+    for (const Attribute& attribute : attributes_) {
+      if (attribute.name() != name) continue;
+      if (value && *value != attribute.value()) complain(name, "was given twice");
+      value = attribute.value();
+    }
+    if (value && value->size() > max_value_bytes) complain(name, "is longer than 8192 bytes");
+    return fault ? std::nullopt : value;
+  }
+
+  std::string_view require(std::string_view name) {
+    const std::optional<std::string_view> value = find(name);
+    if (!value) complain(name, "the request lacks");
+    return value.value_or("");
+  }
+
+  bool applies() {
+    return std::ranges::all_of(limit_.when, [&](const rules::Matcher& matcher) {
+      const std::optional<std::string_view> value = find(matcher.attribute());
+      return value && matcher.matches(*value);
+    });
+  }
+
+  /// What the limit would charge for a request of this cost, with a look counting as 1.
+  std::int64_t cost(std::int64_t request_cost) {
+    if (const auto* fixed = std::get_if<std::int64_t>(&limit_.rule.cost)) return *fixed;
+    const auto* name = std::get_if<std::string>(&limit_.rule.cost);
+    if (name == nullptr) return request_cost;
+    if (request_cost == 0 && !find(*name)) return 0;
+    const std::optional<std::int64_t> cost = rules::parse_cost(require(*name));
+    if (!cost) complain(*name, "is not a whole number from 0 to 10^12");
+    return cost.value_or(0);
+  }
+
+  std::optional<std::string> fault;
+
+ private:
+  [[gnu::cold]] void complain(std::string_view name, std::string_view problem) {
+    if (fault) return;
+    fault = fmt::format("limit {} needs the attribute {}, which {}", rules::quoted(limit_.name.text),
+                        rules::quoted(name), problem);
+  }
+
+  const rules::Limit& limit_;
+  Attributes attributes_;
+};
+
+}  // namespace
+
+std::optional<std::string> make_plan(const rules::Policy& policy, const Request& request, store::Plan& plan) {
+  if (request.cost < 0 || request.cost > algorithms::max_count) return "cost must be from 0 to 10^12";
+  if (request.attributes.size() > max_attributes) return "a request can have at most 64 attributes";
+
+  plan.reset(policy, request.action);
+  for (const rules::Limit* limit : policy.limits) {
+    Reader reader{*limit, request.attributes};
+    if (!limit->unlimited() && reader.applies()) {
+      for (const std::string& name : limit->per) plan.add_value(reader.require(name));
+      const std::int64_t cost = reader.cost(request.cost);
+      plan.add_claim(*limit, std::max<std::int64_t>(cost, 1), request.cost == 0 ? 0 : cost);
+    }
+    if (reader.fault) return std::move(reader.fault);
+  }
+  return std::nullopt;
+}
+
+}  // namespace penstock::engine

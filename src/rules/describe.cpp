@@ -1,0 +1,113 @@
+#include "rules/describe.hpp"
+
+#include <fmt/format.h>
+
+#include <cstdlib>
+#include <span>
+#include <vector>
+
+#include "rules/quantities.hpp"
+#include "rules/text.hpp"
+
+namespace penstock::rules {
+namespace {
+
+using algorithms::Bucket;
+using algorithms::BucketKind;
+
+constexpr std::size_t max_patterns_shown = 5;
+
+std::string scope(const Limit& limit) {
+  if (limit.per.empty()) return "shared by all callers";
+  return fmt::format("for each {}", fmt::join(limit.rule.per, " and "));
+}
+
+std::string mechanism(const Limit& limit) {
+  const LimitRule& rule = limit.rule;
+  if (const auto* bucket = std::get_if<Bucket>(&limit.settings)) {
+    const std::string max_wait = format_duration(bucket->max_wait);
+    if (bucket->kind == BucketKind::leaky) {
+      return fmt::format("A leaky bucket of {}: requests leave evenly, each waiting up to {}.", bucket->burst,
+                         max_wait);
+    }
+    return fmt::format("A token bucket of {} that refills continuously{}.", bucket->burst,
+                       limit.waits() ? "; a request may wait up to " + max_wait + " for its turn" : "");
+  }
+  if (rule.algorithm == Algorithm::sliding_log) return "A sliding log, exact to the microsecond.";
+  if (rule.algorithm == Algorithm::sliding_window) return "A sliding window.";
+  if (rule.starts == WindowStart::first_request) return "A fixed window, opened by the first request.";
+  const auto offset = rule.utc_offset.value_or(std::chrono::minutes{0}).count();
+  return fmt::format("A fixed window on the clock, at UTC{}{:02}:{:02}.", offset < 0 ? '-' : '+',
+                     std::abs(offset) / 60, std::abs(offset) % 60);
+}
+
+/// The most that can get through in any stretch of one period.
+std::string worst_case(const Limit& limit) {
+  const LimitRule& rule = limit.rule;
+  const std::string period = format_duration(rule.rate.period);
+  if (const auto* bucket = std::get_if<Bucket>(&limit.settings)) {
+    return fmt::format("Admits at most {} in any {}: a full bucket, and its refill{}.",
+                       bucket->burst + rule.rate.count, period,
+                       bucket->kind == BucketKind::token && limit.waits() ? ", counted at their turns" : "");
+  }
+  if (rule.algorithm == Algorithm::fixed_window) {
+    return fmt::format("Admits at most {} in a window, so {} in the {} around a boundary.", rule.rate.count,
+                       2 * rule.rate.count, period);
+  }
+  return fmt::format("Admits at most {} in any {}.", rule.rate.count, period);
+}
+
+std::string condition_text(const Condition& condition) {
+  std::vector<std::string> shown;
+  for (const std::string& pattern : condition.any_of) {
+    if (shown.size() == max_patterns_shown) {
+      shown.push_back(fmt::format("{} more", condition.any_of.size() - max_patterns_shown));
+      break;
+    }
+    shown.push_back(rules::quoted(pattern));
+  }
+  return fmt::format("Applies only when {} matches {}.", condition.attribute, fmt::join(shown, " or "));
+}
+
+std::string describe(const Limit& limit, std::string_view indent) {
+  const LimitRule& rule = limit.rule;
+  std::vector<std::string> lines{fmt::format("limit {}: {}, {}", rule.name, format_rate(rule.rate), scope(limit))};
+  if (limit.unlimited()) {
+    lines.emplace_back("Admits everything.");
+  } else if (rule.rate.count == 0) {
+    lines.emplace_back("Admits nothing.");
+  } else {
+    lines.push_back(mechanism(limit));
+    lines.push_back(worst_case(limit));
+  }
+  if (const auto* cost = std::get_if<std::int64_t>(&rule.cost)) {
+    lines.push_back(fmt::format("Each request costs {}.", *cost));
+  } else if (const auto* attribute = std::get_if<std::string>(&rule.cost)) {
+    lines.push_back(fmt::format("Each request costs its attribute {}.", *attribute));
+  }
+  for (const Condition& condition : rule.when) lines.push_back(condition_text(condition));
+  return fmt::format("{}{}\n", indent, fmt::join(lines, fmt::format("\n{}  ", indent)));
+}
+
+}  // namespace
+
+std::string describe(const Rulebook& book) {
+  std::string text;
+  absl::flat_hash_set<const Limit*> described;
+  for (const Policy& policy : std::span{book.policies()}.subspan(book.limits().size())) {
+    text += fmt::format("policy {}: {}\n", policy.name.text,
+                        policy.limits.size() == 1 ? "a request must pass this limit"
+                                                  : "a request passes all of these limits, or is charged to none");
+    for (const Limit* limit : policy.limits) {
+      text += describe(*limit, "  ");
+      described.insert(limit);
+    }
+    text += '\n';
+  }
+  for (const Limit& limit : book.limits()) {
+    if (!described.contains(&limit)) text += describe(limit, "") + '\n';
+  }
+  return text;
+}
+
+}  // namespace penstock::rules

@@ -1,0 +1,198 @@
+#include "rules/limit.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <atomic>
+
+#include "rules/quantities.hpp"
+#include "rules/text.hpp"
+
+namespace penstock::rules {
+namespace {
+
+using algorithms::Bucket;
+using algorithms::BucketKind;
+using algorithms::Micros;
+using algorithms::Window;
+using namespace std::chrono_literals;
+
+constexpr Micros default_leaky_wait = 10s;
+constexpr Micros longest_wait = 24h;
+constexpr std::size_t max_attributes_in_a_key = 16;
+constexpr std::size_t max_attribute_name_bytes = 128;
+
+[[noreturn]] void fail(const LimitRule& rule, std::string_view key, std::string_view cause) {
+  throw InvalidRule(InvalidRule::Kind::limit, rule.name, key, cause);
+}
+
+bool is_bucket(const LimitRule& rule) {
+  return rule.algorithm == Algorithm::token_bucket || rule.algorithm == Algorithm::leaky_bucket;
+}
+
+/// `unlimited` and `0/s` give the same answer whatever has been used.
+bool counts(const LimitRule& rule) { return rule.rate != Rate::unlimited() && rule.rate.count > 0; }
+
+std::int64_t capacity(const LimitRule& rule) { return rule.burst.value_or(rule.rate.count); }
+
+void check_rate(const LimitRule& rule) {
+  if (rule.rate == Rate::unlimited()) return;
+  if (rule.rate == Rate{}) fail(rule, "rate", "a rate is required, such as rate: 5/s");
+  if (rule.rate.count < 0 || rule.rate.count > algorithms::max_count) {
+    fail(rule, "rate", "the rate's count must be from 0 to 10^12");
+  }
+  if (rule.rate.period < algorithms::min_period || rule.rate.period > algorithms::max_period) {
+    fail(rule, "rate", "the rate's period must be from 1ms to 366day");
+  }
+  if (rule.algorithm == Algorithm::sliding_log && rule.rate.count > algorithms::max_log_entries) {
+    fail(rule, "rate", "a sliding-log holds at most 100000; use algorithm: sliding-window");
+  }
+}
+
+void check_effects(const LimitRule& rule) {
+  const auto only_for = [&](bool set, std::string_view key, bool applies, std::string_view whom) {
+    if (set && !applies) fail(rule, key, fmt::format("{} has no effect except on {}; remove it", key, whom));
+  };
+  const bool fixed = rule.algorithm == Algorithm::fixed_window;
+  only_for(rule.burst.has_value(), "burst", is_bucket(rule), "a token-bucket or leaky-bucket");
+  only_for(rule.max_wait.has_value(), "max_wait", is_bucket(rule), "a token-bucket or leaky-bucket");
+  only_for(rule.burst.has_value(), "burst", counts(rule), "a rate that is neither 0 nor unlimited");
+  only_for(rule.max_wait.has_value(), "max_wait", counts(rule), "a rate that is neither 0 nor unlimited");
+  only_for(rule.starts.has_value(), "starts", fixed, "a fixed-window");
+  only_for(rule.utc_offset.has_value(), "utc_offset", fixed && rule.starts != WindowStart::first_request,
+           "a fixed-window that starts on the clock");
+}
+
+void check_ranges(const LimitRule& rule) {
+  if (rule.burst && (*rule.burst < 1 || *rule.burst > algorithms::max_count)) {
+    fail(rule, "burst", "burst must be from 1 to 10^12; to admit nothing, write rate: 0/s");
+  }
+  if (rule.burst && *rule.burst > algorithms::refilled_in(rule.rate, algorithms::max_refill_time)) {
+    fail(rule, "burst", "the bucket would take over 100 years to refill; lower burst or raise the rate");
+  }
+  if (rule.max_wait && (*rule.max_wait < 0s || *rule.max_wait > longest_wait)) {
+    fail(rule, "max_wait", "max_wait must be from 0 to 1day");
+  }
+  if (rule.utc_offset && (*rule.utc_offset <= -24h || *rule.utc_offset >= 24h)) {
+    fail(rule, "utc_offset", "utc_offset must be less than 24 hours");
+  }
+  if (const auto* cost = std::get_if<std::int64_t>(&rule.cost)) {
+    if (*cost < 1 || *cost > algorithms::max_count) fail(rule, "cost", "cost must be from 1 to 10^12");
+    if (counts(rule) && *cost > capacity(rule)) {
+      fail(rule, "cost", fmt::format("a cost of {} can never fit in {}", *cost, capacity(rule)));
+    }
+  }
+}
+
+void check_attributes(const LimitRule& rule, std::string_view key, const std::vector<std::string>& names) {
+  if (names.size() > max_attributes_in_a_key) {
+    fail(rule, key, fmt::format("{} takes at most {} attributes", key, max_attributes_in_a_key));
+  }
+  const auto is_control = [](unsigned char letter) { return letter < ' ' || letter == 0x7f; };
+  for (const std::string& name : names) {
+    if (name.empty() || name.size() > max_attribute_name_bytes || std::ranges::any_of(name, is_control)) {
+      fail(rule, key, fmt::format("an attribute's name must be 1 to 128 printable bytes, not {}", rules::quoted(name)));
+    }
+    if (name.find(',') != std::string::npos) {
+      fail(rule, key, fmt::format("{} is not one attribute; a list goes in brackets: [a, b]", rules::quoted(name)));
+    }
+    if (std::ranges::count(reserved_attributes, name) > 0) {
+      fail(rule, key, fmt::format("{} is a reserved word in requests, not an attribute", rules::quoted(name)));
+    }
+    if (std::ranges::count(names, name) > 1) fail(rule, key, fmt::format("{} is listed twice", rules::quoted(name)));
+  }
+}
+
+const LimitRule& checked(const LimitRule& rule) {
+  check_rate(rule);
+  check_effects(rule);
+  check_ranges(rule);
+  check_attributes(rule, "per", rule.per);
+  if (const auto* attribute = std::get_if<std::string>(&rule.cost)) check_attributes(rule, "cost", {*attribute});
+  return rule;
+}
+
+std::variant<Bucket, Window> settings_of(const LimitRule& rule) {
+  // A window with no room admits nothing, which a bucket that never refills could not express.
+  if (!counts(rule)) return Window::fixed({0, 1s}, 0us);
+  switch (rule.algorithm) {
+    case Algorithm::token_bucket:
+      return Bucket{BucketKind::token, rule.rate, capacity(rule), rule.max_wait.value_or(0us)};
+    case Algorithm::leaky_bucket:
+      return Bucket{BucketKind::leaky, rule.rate, capacity(rule), rule.max_wait.value_or(default_leaky_wait)};
+    case Algorithm::sliding_log:
+      return Window::log(rule.rate);
+    case Algorithm::sliding_window:
+      return Window::sliding(rule.rate);
+    case Algorithm::fixed_window:
+      break;
+  }
+  return rule.starts == WindowStart::first_request ? Window::from_first_request(rule.rate)
+                                                   : Window::fixed(rule.rate, rule.utc_offset.value_or(0min));
+}
+
+std::vector<Matcher> matchers_of(const LimitRule& rule) {
+  std::vector<std::string> names;
+  std::vector<Matcher> matchers;
+  for (const Condition& condition : rule.when) {
+    names.push_back(condition.attribute);
+    if (condition.any_of.empty()) {
+      fail(rule, "when", fmt::format("no value of {} could match an empty list", rules::quoted(condition.attribute)));
+    }
+    try {
+      matchers.emplace_back(condition);
+    } catch (const Error& error) {
+      fail(rule, "when", error.what());
+    }
+  }
+  check_attributes(rule, "when", names);
+  return matchers;
+}
+
+/// Part of the stored format. No part can hold a newline, so no two limits' signatures run together.
+std::string signature_of(const LimitRule& rule, const std::vector<std::string>& per) {
+  const std::string_view algorithm = counts(rule) ? to_string(rule.algorithm) : "closed";
+  const Micros window = is_bucket(rule) ? 0us : rule.rate.period;
+  return fmt::format("{}\n{}\n{}\n{}\n", rule.name, algorithm, window.count(), fmt::join(per, ","));
+}
+
+std::vector<std::string> sorted(std::vector<std::string> names) {
+  std::ranges::sort(names);
+  return names;
+}
+
+std::uint64_t next_serial() {
+  static std::atomic<std::uint64_t> last{0};
+  return ++last;
+}
+
+}  // namespace
+
+std::string_view to_string(Algorithm algorithm) {
+  return std::ranges::find(algorithm_names, algorithm, [](const auto& entry) { return entry.second; })->first;
+}
+
+InvalidRule::InvalidRule(Kind rule_kind, std::string rule_name, std::string_view rule_key,
+                         std::string_view cause)
+    : RulesError(fmt::format("{} {}: {}", rule_kind == Kind::limit ? "limit" : "policy",
+                             rules::quoted(rule_name), cause)),
+      kind(rule_kind),
+      name(std::move(rule_name)),
+      key(rule_key) {}
+
+Limit::Limit(const LimitRule& source)
+    : rule(checked(source)),
+      name(intern(rule.name)),
+      settings(settings_of(rule)),
+      per(sorted(rule.per)),
+      when(matchers_of(rule)),
+      signature(signature_of(rule, per)),
+      signature_id(intern(signature).id),
+      serial(next_serial()) {}
+
+bool Limit::waits() const {
+  const auto* bucket = std::get_if<Bucket>(&settings);
+  return bucket != nullptr && bucket->max_wait > 0us;
+}
+
+}  // namespace penstock::rules

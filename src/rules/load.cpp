@@ -1,0 +1,210 @@
+#include "rules/load.hpp"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <fstream>
+#include <system_error>
+#include <utility>
+
+#include "rules/quantities.hpp"
+#include "rules/text.hpp"
+#include "rules/yaml_tree.hpp"
+
+namespace penstock::rules {
+namespace {
+
+using yaml::Fault;
+using yaml::Node;
+using Field = Node::Field;
+
+template <class Value, std::size_t Size>
+using Choices = std::array<std::pair<std::string_view, Value>, Size>;
+
+/// Our own words are matched without regard to letter case, or to `-` against `_`.
+std::string folded(std::string_view word) {
+  return absl::StrReplaceAll(absl::AsciiStrToLower({word.data(), word.size()}), {{"_", "-"}, {" ", "-"}});
+}
+
+template <class Value, std::size_t Size>
+const std::pair<std::string_view, Value>& choose(std::string_view word, const Choices<Value, Size>& choices,
+                                                 std::string_view what) {
+  std::vector<std::string_view> words;
+  for (const auto& choice : choices) {
+    if (folded(choice.first) == folded(word)) return choice;
+    words.push_back(choice.first);
+  }
+  std::string hint = did_you_mean(word, words);
+  if (hint.empty()) hint = fmt::format("; expected one of {}", fmt::join(words, ", "));
+  if (word.find(':') != std::string_view::npos) hint = "; put a space after the colon";
+  throw Error(fmt::format("unknown {} {}{}", what, quoted(word), hint));
+}
+
+const std::string& scalar(const Node& node, std::string_view key) {
+  if (node.kind == Node::Kind::null) throw Error(fmt::format("{} has no value", quoted(key)));
+  if (node.kind != Node::Kind::scalar) throw Error(fmt::format("{} takes a plain value", quoted(key)));
+  return node.text;
+}
+
+const std::string& scalar(const Field& field) { return scalar(*field.value, field.key); }
+
+/// One value, or a list of them.
+std::vector<std::string> scalars(const Field& field) {
+  if (field.value->kind != Node::Kind::list) return {scalar(field)};
+  std::vector<std::string> texts;
+  for (const auto& item : field.value->items) texts.push_back(scalar(*item, field.key));
+  if (texts.empty()) throw Error(fmt::format("{} is an empty list", rules::quoted(field.key)));
+  return texts;
+}
+
+/// An empty value stands for an empty map.
+const std::vector<Field>& fields(const Field& field, std::string_view example) {
+  if (field.value->kind == Node::Kind::scalar || field.value->kind == Node::Kind::list) {
+    throw Fault(field.line, fmt::format("{} takes a map, such as {}", rules::quoted(field.key), example));
+  }
+  return field.value->fields;
+}
+
+template <class Target>
+using Reader = void (*)(Target&, const Field&);
+
+template <class Target, std::size_t Size>
+void read_keys(Target& target, const std::vector<Field>& map, const Choices<Reader<Target>, Size>& keys,
+               std::string_view context) {
+  std::vector<std::string_view> seen;
+  for (const Field& field : map) {
+    try {
+      const auto& [key, read] = choose(field.key, keys, "key");
+      if (std::ranges::count(seen, key) > 0) throw Error(fmt::format("{} is repeated; keep one", quoted(key)));
+      seen.push_back(key);
+      read(target, field);
+    } catch (const Fault&) {
+      throw;
+    } catch (const Error& error) {
+      throw Fault(field.line, fmt::format("{}{}", context, error.what()));
+    }
+  }
+}
+
+void read_cost(LimitRule& rule, const Field& field) {
+  const std::string& text = scalar(field);
+  if (text.find_first_of("0123456789+-.") == 0) {
+    rule.cost = parse_count(text);
+  } else {
+    rule.cost = text;
+  }
+}
+
+void read_when(LimitRule& rule, const Field& field) {
+  for (const Field& condition : fields(field, "{plan: free}")) rule.when.push_back({condition.key, scalars(condition)});
+  if (rule.when.empty()) throw Error("when is empty; remove it, or add a condition such as {plan: free}");
+}
+
+constexpr Choices<WindowStart, 2> window_starts{{
+    {"epoch", WindowStart::epoch},
+    {"first-request", WindowStart::first_request},
+}};
+
+constexpr Choices<Reader<LimitRule>, 9> limit_keys{{
+    {"rate", [](LimitRule& rule, const Field& field) { rule.rate = parse_rate(scalar(field)); }},
+    {"algorithm",
+     [](LimitRule& rule, const Field& field) {
+       rule.algorithm = choose(scalar(field), algorithm_names, "algorithm").second;
+     }},
+    {"burst", [](LimitRule& rule, const Field& field) { rule.burst = parse_count(scalar(field)); }},
+    {"per", [](LimitRule& rule, const Field& field) { rule.per = scalars(field); }},
+    {"cost", read_cost},
+    {"when", read_when},
+    {"max_wait", [](LimitRule& rule, const Field& field) { rule.max_wait = parse_duration(scalar(field)); }},
+    {"starts",
+     [](LimitRule& rule, const Field& field) {
+       rule.starts = choose(scalar(field), window_starts, "start").second;
+     }},
+    {"utc_offset",
+     [](LimitRule& rule, const Field& field) { rule.utc_offset = parse_utc_offset(scalar(field)); }},
+}};
+
+constexpr Choices<Reader<PolicyRule>, 1> policy_keys{{
+    {"limits", [](PolicyRule& rule, const Field& field) { rule.limits = scalars(field); }},
+}};
+
+void read_limits(RuleSet& rules, const Field& section) {
+  for (const Field& entry : fields(section, "per-user: {rate: 5/s, per: user}")) {
+    read_keys(rules.limits.emplace_back(LimitRule{.name = entry.key}), fields(entry, "{rate: 5/s}"),
+              limit_keys, fmt::format("limit {}: ", rules::quoted(entry.key)));
+  }
+}
+
+void read_policies(RuleSet& rules, const Field& section) {
+  for (const Field& entry : fields(section, "checkout: {limits: [per-user]}")) {
+    read_keys(rules.policies.emplace_back(PolicyRule{.name = entry.key}), fields(entry, "{limits: [a, b]}"),
+              policy_keys, fmt::format("policy {}: ", rules::quoted(entry.key)));
+  }
+}
+
+constexpr Choices<Reader<RuleSet>, 2> sections{{{"limits", read_limits}, {"policies", read_policies}}};
+
+const Field* find_word(const Node& map, std::string_view word) {
+  const auto found =
+      std::ranges::find(map.fields, folded(word), [](const Field& field) { return folded(field.key); });
+  return found == map.fields.end() ? nullptr : &*found;
+}
+
+int line_of(const InvalidRule& fault, const Node& root) {
+  const Node& section = *find_word(root, fault.kind == InvalidRule::Kind::limit ? "limits" : "policies")->value;
+  const Field& rule = *std::ranges::find(section.fields, fault.name, &Field::key);
+  const Field* key = find_word(*rule.value, fault.key);
+  return key != nullptr ? key->line : rule.line;
+}
+
+std::shared_ptr<const Rulebook> compile(Source source) {
+  const std::shared_ptr<const Node> root = yaml::parse(source.text);
+  if (root->kind == Node::Kind::scalar || root->kind == Node::Kind::list) {
+    throw Fault(root->line, "a rules file is a map that begins with limits:");
+  }
+  RuleSet rules;
+  read_keys(rules, root->fields, sections, "");
+  try {
+    return std::make_shared<const Rulebook>(rules, std::move(source));
+  } catch (const InvalidRule& fault) {
+    throw Fault(line_of(fault, *root), fault.what());
+  } catch (const RulesError& error) {
+    throw Fault(root->line, error.what());
+  }
+}
+
+}  // namespace
+
+std::string read_file(const std::filesystem::path& file) {
+  std::ifstream stream{file, std::ios::binary};
+  std::string text;
+  std::array<char, 16384> block{};
+  while (stream && text.size() <= max_file_bytes) {
+    stream.read(block.data(), block.size());
+    text.append(block.data(), stream.gcount());
+  }
+  if (!stream && !stream.eof()) {
+    throw RulesError(fmt::format("{}: {}", file.string(), std::generic_category().message(errno)));
+  }
+  return text;
+}
+
+std::shared_ptr<const Rulebook> parse(Source source) {
+  const std::string name = source.file.empty() ? "rules" : source.file.string();
+  if (source.text.size() > max_file_bytes) throw RulesError(name + ": the rules are larger than 8 MiB");
+  // Absolute, so that a later change of directory does not lose the file.
+  if (!source.file.empty()) source.file = std::filesystem::absolute(source.file);
+  try {
+    return compile(std::move(source));
+  } catch (const Fault& fault) {
+    throw RulesError(fmt::format("{}:{}: {}", name, fault.line, fault.what()));
+  }
+}
+
+std::shared_ptr<const Rulebook> load(const std::filesystem::path& file) { return parse({file, read_file(file)}); }
+
+}  // namespace penstock::rules

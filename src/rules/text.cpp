@@ -1,0 +1,69 @@
+#include "rules/text.hpp"
+
+#include <absl/strings/ascii.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cstdint>
+#include <numeric>
+#include <utility>
+#include <vector>
+
+namespace penstock::rules {
+namespace {
+
+constexpr std::size_t max_shown_bytes = 80;
+
+char fold(char letter) { return letter == '_' || letter == ' ' ? '-' : absl::ascii_tolower(letter); }
+
+std::size_t edit_distance(std::string_view left, std::string_view right) {
+  std::vector<std::size_t> row(right.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : left) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t i = 1; i < row.size(); ++i) {
+      const std::size_t substituted = diagonal + (fold(letter) == fold(right[i - 1]) ? 0 : 1);
+      diagonal = std::exchange(row[i], std::min({substituted, row[i] + 1, row[i - 1] + 1}));
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+std::string quoted(std::string_view text) {
+  // fmt's debug format escapes control characters and broken UTF-8, and may read a few bytes ahead.
+  std::string shown{text.substr(0, max_shown_bytes)};
+  const std::size_t size = shown.size();
+  shown.append(4, '\0');
+  return fmt::format("{:?}{}", std::string_view{shown.data(), size}, size < text.size() ? "..." : "");
+}
+
+std::string did_you_mean(std::string_view text, std::span<const std::string_view> candidates) {
+  if (text.size() > max_shown_bytes) return {};
+  std::string_view closest;
+  std::size_t too_far = std::min<std::size_t>(2, text.size() / 2) + 1;
+  for (const std::string_view candidate : candidates) {
+    const std::size_t distance = edit_distance(text, candidate);
+    if (distance < too_far) {
+      too_far = distance;
+      closest = candidate;
+    }
+  }
+  return closest.empty() ? std::string{} : fmt::format("; did you mean {}?", quoted(closest));
+}
+
+bool percent_decode(std::string_view text, std::string& out) {
+  for (std::size_t percent = text.find('%'); percent != std::string_view::npos; percent = text.find('%')) {
+    const std::string_view hex = text.substr(percent + 1, 2);
+    std::uint8_t byte = 0;
+    if (std::from_chars(hex.begin(), hex.end(), byte, 16).ptr - hex.begin() != 2) return false;
+    out.append(text.substr(0, percent)).push_back(static_cast<char>(byte));
+    text.remove_prefix(percent + 3);
+  }
+  out.append(text);
+  return true;
+}
+
+}  // namespace penstock::rules

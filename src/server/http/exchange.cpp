@@ -1,0 +1,147 @@
+#include "server/http/exchange.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "engine/planner.hpp"
+#include "rules/text.hpp"
+
+namespace penstock::server::http {
+namespace {
+
+using store::Action;
+
+/// A connection keeps room for this many decisions between requests.
+constexpr std::size_t kept_decisions = 128;
+
+struct Route {
+  std::string_view prefix;
+  Action action;
+};
+constexpr std::array<Route, 3> routes{{
+    {"/v1/check/", Action::take},
+    {"/v1/refund/", Action::refund},
+    {"/v1/charge/", Action::charge},
+}};
+
+Problem only(std::string_view allow_header, std::string_view methods) {
+  return {Status::method_not_allowed, fmt::format("this path takes {}", methods), allow_header};
+}
+
+Problem only_post() { return only("Allow: POST\r\n", "POST"); }
+
+std::optional<Problem> plan_for(const rules::Rulebook& book, const rules::Policy* policy, Action action,
+                                const Input& input, store::Plan& plan) {
+  if (policy == nullptr) return Problem{Status::not_found, book.unknown(input.name)};
+  if (auto fault = engine::make_plan(*policy, {action, input.attributes, input.cost.value_or(1)}, plan)) {
+    return Problem{Status::bad_request, std::move(*fault)};
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+bool Exchange::begin(const Request& request) {
+  // Counts for this call, so that a store which answers from within it does not call on_decided.
+  undecided_ = 1;
+  problem_ = route(request);
+  return --undecided_ == 0;
+}
+
+std::optional<Problem> Exchange::route(const Request& request) {
+  const std::string_view target = request.target;
+  const std::string_view path = target.substr(0, target.find('?'));
+  const std::string_view query = target.substr(std::min(target.size(), path.size() + 1));
+
+  // Probes come without a token, and learn nothing that needs one.
+  if (path == "/healthz" || path == "/readyz") {
+    if (request.method != Method::get && request.method != Method::head) return only("Allow: GET, HEAD\r\n", "GET");
+    answer_ = Answer::health;
+    health_ = path == "/readyz" && context_.lane != nullptr && !context_.lane->ready() ? "degraded" : "ok";
+    return std::nullopt;
+  }
+  if (auto refusal = context_.guard.refusal(request)) return refusal;
+
+  for (const Route& route : routes) {
+    if (!path.starts_with(route.prefix)) continue;
+    if (request.method != Method::post && route.action != Action::take) return only_post();
+    if (request.method != Method::post && request.method != Method::get) {
+      return only("Allow: GET, POST\r\n", "GET or POST");
+    }
+    return begin_one(route.action, path.substr(route.prefix.size()), query, request.body);
+  }
+  if (path == "/v1/check") {
+    if (request.method != Method::post) return only_post();
+    if (!query.empty()) return Problem{Status::bad_request, "a batch takes no query; for one check, use /v1/check/NAME"};
+    return begin_batch(request.body);
+  }
+  return Problem{Status::not_found, fmt::format("there is no path {}; try /v1/check/NAME", rules::quoted(path))};
+}
+
+std::optional<Problem> Exchange::begin_one(Action action, std::string_view name, std::string_view query,
+                                           const std::string& body) {
+  if (auto problem = context_.reader.read_one(name, query, body)) return problem;
+  const Input& input = context_.reader.input();
+  const rules::Rulebook& book = context_.engine.rules();
+  const rules::Policy* policy = book.find(input.name);
+  if (auto problem = plan_for(book, policy, action, input, context_.plan)) return problem;
+
+  // The place is taken first, so that a request we could not hold is not charged.
+  if (policy->waits && action == Action::take && input.cost != 0 && input.hold.value_or(true)) {
+    holding_ = context_.held.take();
+    if (!holding_) return overloaded("too many answers are being held; retry, or wait yourself with hold=false");
+  }
+  answer_ = Answer::decision;
+  decide({&context_.plan, 1});
+  return std::nullopt;
+}
+
+std::optional<Problem> Exchange::begin_batch(const std::string& body) {
+  const rules::Rulebook& book = context_.engine.rules();
+  std::vector<store::Plan>& plans = context_.batch;
+  plans.clear();
+  const auto plan = [&](const Input& input) {
+    return plan_for(book, book.find(input.name), Action::take, input, plans.emplace_back());
+  };
+  if (auto problem = context_.reader.read_batch(body, plan)) return problem;
+  answer_ = Answer::batch;
+  decide(plans);
+  return std::nullopt;
+}
+
+void Exchange::decide(std::span<const store::Plan> plans) {
+  decisions_.resize(plans.size());
+  for (std::size_t i = 0; i < plans.size(); ++i) {
+    if (const std::optional<Decision> decision = context_.engine.decide_at_once(plans[i])) {
+      decisions_[i] = *decision;
+      continue;
+    }
+    ++undecided_;
+    context_.lane->submit(plans[i], [this, i](const Decision& decision) {
+      decisions_[i] = decision;
+      if (--undecided_ == 0) on_decided_();
+    });
+  }
+}
+
+std::chrono::milliseconds Exchange::hold_for() const {
+  return holding_ ? decisions_.front().wait : std::chrono::milliseconds{0};
+}
+
+void Exchange::finish(std::string& out, Framing framing) {
+  holding_.reset();
+  if (problem_) {
+    write_problem(out, *problem_, framing);
+  } else if (answer_ == Answer::decision) {
+    write_decision(out, decisions_.front(), framing);
+  } else if (answer_ == Answer::batch) {
+    write_batch(out, decisions_, framing);
+    if (decisions_.capacity() > kept_decisions) std::vector<Decision>{}.swap(decisions_);
+  } else {
+    write_health(out, health_, framing);
+  }
+}
+
+}  // namespace penstock::server::http

@@ -1,0 +1,65 @@
+// Bytes to requests, without I/O.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "server/http/problem.hpp"
+#include "server/quota.hpp"
+
+namespace penstock::server::http {
+
+constexpr std::size_t max_header_bytes = 32768;
+constexpr std::size_t max_body_bytes = std::size_t{1} << 20U;
+
+enum class Method : std::uint8_t { get, head, post, other };
+
+/// A header that is absent is empty, and one that is repeated has its values joined with commas.
+struct Request {
+  Method method = Method::other;
+  std::string target;
+  std::string host;
+  std::string origin;
+  std::string fetch_site;
+  std::string authorization;
+  std::string body;
+  bool keep_alive = false;
+  bool http_1_0 = false;
+};
+
+/// One connection's requests, in turn.
+class RequestReader {
+ public:
+  enum class Event : std::uint8_t {
+    need_more,
+    expects_continue,  ///< The client waits for `100 Continue` before it sends the body.
+    request,
+    fault,  ///< Nothing more can be read from this connection.
+  };
+
+  explicit RequestReader(Quota& body_memory);
+  RequestReader(const RequestReader&) = delete;
+  RequestReader& operator=(const RequestReader&) = delete;
+  ~RequestReader();
+
+  /// Where to put more bytes, after `need_more`; then say how many with `received`.
+  std::span<char> space();
+  void received(std::size_t size);
+  Event next();
+
+  /// Valid from the event until next() is called again.
+  [[nodiscard]] const Request& request() const;
+  [[nodiscard]] const Problem& fault() const;
+  /// Whether part of a request has arrived.
+  [[nodiscard]] bool started() const;
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace penstock::server::http

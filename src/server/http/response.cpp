@@ -1,0 +1,173 @@
+#include "server/http/response.hpp"
+
+#include <fmt/chrono.h>
+
+#include <algorithm>
+#include <array>
+#include <cassert>
+#include <charconv>
+#include <ctime>
+#include <nlohmann/json.hpp>
+
+namespace penstock::server::http {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::string_view json_type = "application/json";
+
+/// Text on the stack. It holds a response's headers or one decision, whose parts are all bounded.
+class Text {
+ public:
+  Text() = default;
+  Text(const Text&) = delete;
+  Text& operator=(const Text&) = delete;
+
+  Text& operator<<(std::string_view part) {
+    assert(view().size() + part.size() <= bytes_.size());
+    end_ = std::copy(part.begin(), part.end(), end_);
+    return *this;
+  }
+  Text& operator<<(std::int64_t number) {
+    end_ = std::to_chars(end_, bytes_.end(), number).ptr;
+    return *this;
+  }
+  [[nodiscard]] std::string_view view() const { return {bytes_.data(), end_}; }
+
+ private:
+  std::array<char, 768> bytes_;
+  char* end_ = bytes_.data();
+};
+
+std::string_view title_of(Status status) {
+  switch (status) {
+    case Status::ok:
+      return "OK";
+    case Status::bad_request:
+      return "Bad Request";
+    case Status::unauthorized:
+      return "Unauthorized";
+    case Status::forbidden:
+      return "Forbidden";
+    case Status::not_found:
+      return "Not Found";
+    case Status::method_not_allowed:
+      return "Method Not Allowed";
+    case Status::request_timeout:
+      return "Request Timeout";
+    case Status::content_too_large:
+      return "Content Too Large";
+    case Status::too_many_requests:
+      return "Too Many Requests";
+    case Status::headers_too_large:
+      return "Request Header Fields Too Large";
+    case Status::unavailable:
+      break;
+  }
+  return "Service Unavailable";
+}
+
+std::string_view date() {
+  thread_local std::time_t written_at = 0;
+  thread_local std::string text;
+  if (const std::time_t now = std::time(nullptr); now != written_at) {
+    written_at = now;
+    text = fmt::format("{:%a, %d %b %Y %H:%M:%S} GMT", fmt::gmtime(now));
+  }
+  return text;
+}
+
+std::int64_t whole_seconds(std::chrono::milliseconds time) {
+  return std::chrono::ceil<std::chrono::seconds>(time).count();
+}
+
+void write(std::string& out, Status status, std::string_view type, std::string_view headers, std::string_view body,
+           Framing framing) {
+  Text head;
+  head << "HTTP/1.1 " << static_cast<std::int64_t>(status) << " " << title_of(status) << "\r\nDate: " << date()
+       << "\r\nCache-Control: no-store\r\nContent-Type: " << type << "\r\nContent-Length: " << std::ssize(body)
+       << "\r\n"
+       << headers;
+  if (!framing.keep_alive) head << "Connection: close\r\n";
+  if (framing.keep_alive && framing.http_1_0) head << "Connection: keep-alive\r\n";
+  head << "\r\n";
+  out += head.view();
+  if (!framing.head_only) out += body;
+}
+
+/// A rule's name needs no escaping, here or in a header.
+void add_json(Text& text, const Decision& decision) {
+  text << (decision.allowed ? R"({"allowed":true,"reason":")" : R"({"allowed":false,"reason":")")
+       << to_string(decision.reason);
+  if (decision.by.empty()) {
+    text << R"(","by":null,"limit":null,"remaining":null)";
+  } else {
+    text << R"(","by":")" << decision.by << R"(","limit":)" << decision.limit << R"(,"remaining":)"
+         << decision.remaining;
+  }
+  text << R"(,"retry_after_ms":)";
+  if (decision.retry_after) {
+    text << decision.retry_after->count();
+  } else {
+    text << "null";
+  }
+  text << R"(,"reset_after_ms":)" << decision.reset_after.count() << R"(,"wait_ms":)" << decision.wait.count()
+       << (decision.degraded ? R"(,"degraded":true})" : R"(,"degraded":false})");
+}
+
+void add_headers(Text& text, const Decision& decision) {
+  const bool can_retry = !decision.allowed && decision.retry_after;
+  if (can_retry) text << "Retry-After: " << whole_seconds(*decision.retry_after) << "\r\n";
+  if (decision.by.empty()) return;
+
+  text << "RateLimit: \"" << decision.by << "\";r=" << decision.remaining;
+  if (decision.retry_after) text << ";t=" << whole_seconds(can_retry ? *decision.retry_after : decision.reset_after);
+  text << "\r\nRateLimit-Policy: \"" << decision.by << "\";q=" << decision.rate.count;
+  // The header has no way to state a window that is not whole seconds.
+  if (decision.rate.period % 1s == 0s) text << ";w=" << decision.rate.period / 1s;
+  text << "\r\n";
+}
+
+Status status_of(const Decision& decision) {
+  if (decision.allowed) return Status::ok;
+  return decision.reason == Reason::unavailable ? Status::unavailable : Status::too_many_requests;
+}
+
+}  // namespace
+
+void write_decision(std::string& out, const Decision& decision, Framing framing) {
+  Text headers;
+  add_headers(headers, decision);
+  Text body;
+  add_json(body, decision);
+  body << "\n";
+  write(out, status_of(decision), json_type, headers.view(), body.view(), framing);
+}
+
+void write_batch(std::string& out, std::span<const Decision> decisions, Framing framing) {
+  std::string body = "[";
+  for (const Decision& decision : decisions) {
+    Text item;
+    if (body.size() > 1) item << ",";
+    add_json(item, decision);
+    body += item.view();
+  }
+  write(out, Status::ok, json_type, "", body += "]\n", framing);
+}
+
+void write_health(std::string& out, std::string_view status, Framing framing) {
+  Text body;
+  body << R"({"status":")" << status << "\"}\n";
+  write(out, Status::ok, json_type, "", body.view(), framing);
+}
+
+void write_problem(std::string& out, const Problem& problem, Framing framing) {
+  const nlohmann::ordered_json body{{"type", "about:blank"},
+                                    {"title", title_of(problem.status)},
+                                    {"status", static_cast<int>(problem.status)},
+                                    {"detail", problem.detail}};
+  write(out, problem.status, "application/problem+json", problem.header,
+        body.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n", framing);
+}
+
+}  // namespace penstock::server::http

@@ -1,0 +1,26 @@
+// Answers to bytes, without I/O. Each function appends one whole response.
+#pragma once
+
+#include <penstock/decision.hpp>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "server/http/problem.hpp"
+
+namespace penstock::server::http {
+
+constexpr std::string_view continue_response = "HTTP/1.1 100 Continue\r\n\r\n";
+
+struct Framing {
+  bool keep_alive = false;
+  bool http_1_0 = false;
+  bool head_only = false;
+};
+
+void write_decision(std::string& out, const Decision& decision, Framing framing);
+void write_batch(std::string& out, std::span<const Decision> decisions, Framing framing);
+void write_health(std::string& out, std::string_view status, Framing framing);
+void write_problem(std::string& out, const Problem& problem, Framing framing);
+
+}  // namespace penstock::server::http

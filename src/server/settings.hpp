@@ -1,0 +1,32 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <string>
+#include <vector>
+
+namespace penstock::server {
+
+struct Settings {
+  std::string http = "127.0.0.1:7420";
+  std::size_t threads = 1;
+
+  std::string token{};
+  /// Lets the server listen beyond loopback without a token.
+  bool no_auth = false;
+  /// Names, beyond those no web page could own, by which callers without a token may address the server.
+  std::vector<std::string> allowed_hosts{};
+
+  std::size_t max_connections = 20'000;
+  std::size_t max_held = 10'000;
+  /// For all bodies that are still arriving, together.
+  std::size_t max_body_memory = std::size_t{256} << 20U;
+
+  /// For a client to finish sending a request, or to take its answer.
+  std::chrono::milliseconds transfer_timeout = std::chrono::seconds{10};
+  /// Longer than the idle time of the usual connection pools, so that they close first.
+  std::chrono::milliseconds idle_timeout = std::chrono::seconds{120};
+  std::chrono::milliseconds drain_timeout = std::chrono::seconds{15};
+};
+
+}  // namespace penstock::server

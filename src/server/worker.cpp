@@ -1,0 +1,61 @@
+#include "server/worker.hpp"
+
+#include <algorithm>
+#include <boost/asio/post.hpp>
+#include <utility>
+
+#include "server/http/session.hpp"
+
+namespace penstock::server {
+namespace {
+
+constexpr int ticks_in_a_timeout = 10;
+
+}  // namespace
+
+Worker::Worker(Commons& commons)
+    : commons_(commons),
+      lane_(commons.engine.open_lane(loop_)),
+      context_{commons.engine, lane_.get(), commons.guard, commons.held} {}
+
+void Worker::run() {
+  tick();
+  loop_.run();
+}
+
+void Worker::adopt(int socket, Quota::Share place) {
+  boost::asio::post(loop_, [this, socket, place = std::move(place)]() mutable {
+    auto session = http::make_session(loop_, socket, context_, commons_.body_memory, commons_.settings);
+    const auto client = clients_.insert(clients_.end(), {std::move(place), std::move(session)});
+    client->session->start([this, client] {
+      clients_.erase(client);
+      stop_if_drained();
+    });
+  });
+}
+
+void Worker::drain() {
+  boost::asio::post(loop_, [this] {
+    if (drain_deadline_) return;
+    drain_deadline_ = Steady::now() + commons_.settings.drain_timeout;
+    for (const Client& client : clients_) client.session->drain(*drain_deadline_);
+    stop_if_drained();
+  });
+}
+
+void Worker::tick() {
+  const Steady::time_point now = Steady::now();
+  for (const Client& client : clients_) client.session->tick(now);
+  if (drain_deadline_ && now > *drain_deadline_) loop_.stop();
+
+  ticker_.expires_at(now + commons_.settings.transfer_timeout / ticks_in_a_timeout);
+  ticker_.async_wait([this](const boost::system::error_code& cancelled) {
+    if (!cancelled) tick();
+  });
+}
+
+void Worker::stop_if_drained() {
+  if (drain_deadline_ && clients_.empty()) loop_.stop();
+}
+
+}  // namespace penstock::server

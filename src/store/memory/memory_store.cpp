@@ -1,0 +1,182 @@
+#include "store/memory/memory_store.hpp"
+
+#include <absl/container/flat_hash_map.h>
+
+#include <algorithm>
+#include <bit>
+#include <mutex>
+#include <utility>
+
+#include "store/step.hpp"
+
+namespace penstock::store {
+namespace {
+
+using algorithms::BucketState;
+using algorithms::Ledger;
+
+/// Many small tables keep the pause short when one grows or is swept.
+constexpr std::size_t max_shards = 256;
+constexpr std::size_t min_keys_in_a_shard = 4096;
+constexpr std::size_t overflow_counters_for_a_limit = 1024;
+
+/// A shard is swept when it has done this much work for each key it kept last time. An insertion counts for
+/// more than a visit, so a table holds at most half as many dead keys again as it had live ones.
+constexpr std::ptrdiff_t work_for_each_key = 16;
+constexpr std::ptrdiff_t work_of_an_insertion = 32;
+constexpr std::ptrdiff_t least_work_between_sweeps = 1024;
+/// A store that is full looks for room sooner, but spends only a small share of its time doing so.
+constexpr algorithms::Micros rest_for_each_key{20};
+
+template <class State>
+struct Slot {
+  State state{};
+  Instant drop_at = Instant::min();
+};
+
+struct KeyHash {
+  std::size_t operator()(const Fingerprint& key) const { return key.low; }
+};
+
+template <class State>
+using Table = absl::flat_hash_map<Fingerprint, Slot<State>, KeyHash>;
+
+template <class State>
+std::size_t drop_full(Table<State>& table, Instant now) {
+  const std::size_t dropped = absl::erase_if(table, [&](const auto& entry) { return entry.second.drop_at <= now; });
+  if (table.size() < table.capacity() / 8 && table.capacity() > 128) table.rehash(0);
+  return dropped;
+}
+
+}  // namespace
+
+struct alignas(64) MemoryStore::Shard {
+  std::mutex mutex;
+  std::ptrdiff_t work_until_sweep = least_work_between_sweeps;
+  Table<BucketState> buckets;
+  Table<Ledger> ledgers;
+  Instant rested_at = Instant::min();
+};
+
+/// One claim's counter, between finding it and saving it. A new counter lives here until it is written, so
+/// that a refusal stores nothing.
+class MemoryStore::Visit {
+ public:
+  Visit(MemoryStore& store, const Claim& claim, Instant now) : shard_(store.shard_of(claim)), key_(claim.key) {
+    if (std::holds_alternative<algorithms::Bucket>(claim.limit->settings)) {
+      find(store, shard_.buckets, *claim.limit, now);
+    } else {
+      find(store, shard_.ledgers, *claim.limit, now);
+    }
+  }
+  Visit(const Visit&) = delete;
+  Visit& operator=(const Visit&) = delete;
+
+  [[nodiscard]] Counter counter() const { return counter_; }
+  [[nodiscard]] bool overflowed() const { return overflowed_; }
+  void written(Instant drop_at) { *drop_at_ = drop_at; }
+
+  /// Returns how many keys it added. It may move other visits' counters, so it comes last.
+  std::size_t save() {
+    if (auto* bucket = std::get_if<Slot<BucketState>>(&fresh_)) return save(shard_.buckets, *bucket);
+    if (auto* ledger = std::get_if<Slot<Ledger>>(&fresh_)) return save(shard_.ledgers, *ledger);
+    return 0;
+  }
+
+ private:
+  template <class State>
+  void find(const MemoryStore& store, Table<State>& table, const rules::Limit& limit, Instant now) {
+    auto found = table.find(key_);
+    if (found == table.end() && !limit.per.empty() && store.full()) {
+      overflowed_ = true;
+      const std::uint64_t choice = key_.low % (overflow_counters_for_a_limit / store.shards_.size());
+      key_ = {absl::HashOf(limit.signature_id, choice), (limit.signature_id << 16U) | choice};
+      found = table.find(key_);
+    }
+    Slot<State>& slot = found == table.end() ? fresh_.emplace<Slot<State>>() : found->second;
+    if (found != table.end() && slot.drop_at <= now) slot.state = {};
+    counter_ = &slot.state;
+    drop_at_ = &slot.drop_at;
+  }
+
+  template <class State>
+  std::size_t save(Table<State>& table, Slot<State>& slot) {
+    if (slot.drop_at == Instant::min()) return 0;
+    table.emplace(key_, std::move(slot));
+    shard_.work_until_sweep -= work_of_an_insertion;
+    return 1;
+  }
+
+  Shard& shard_;
+  Fingerprint key_;
+  bool overflowed_ = false;
+  Counter counter_;
+  Instant* drop_at_ = nullptr;
+  std::variant<std::monostate, Slot<BucketState>, Slot<Ledger>> fresh_;
+};
+
+MemoryStore::MemoryStore(std::size_t max_keys, Clock clock)
+    : max_keys_(max_keys),
+      clock_(std::move(clock)),
+      shards_(std::bit_floor(std::clamp<std::size_t>(max_keys / min_keys_in_a_shard, 1, max_shards))) {}
+
+MemoryStore::~MemoryStore() = default;
+
+std::optional<Decision> MemoryStore::try_apply(const Plan& plan) {
+  const std::span<const Claim> claims = plan.claims();
+
+  // Locking in one order rules out deadlock.
+  PerClaim<Shard*> shards;
+  for (const Claim& claim : claims) shards.push_back(&shard_of(claim));
+  if (shards.size() > 1) {
+    std::ranges::sort(shards);
+    shards.erase(std::unique(shards.begin(), shards.end()), shards.end());
+  }
+  PerClaim<std::scoped_lock<std::mutex>> locks;
+  for (Shard* shard : shards) locks.emplace_back(shard->mutex);
+
+  // Read under the locks: with an older time, a caller could reopen a window that another has swept away.
+  const Instant at = now();
+  for (Shard* shard : shards) {
+    if (--shard->work_until_sweep < 0 || (full() && shard->rested_at <= at)) sweep(*shard, at);
+  }
+
+  PerClaim<Visit> visits;
+  PerClaim<Counter> counters;
+  for (const Claim& claim : claims) counters.push_back(visits.emplace_back(*this, claim, at).counter());
+  Decision decision = step(plan.action(), claims, counters, at);
+
+  for (std::size_t i = 0; i < claims.size(); ++i) {
+    decision.degraded |= visits[i].overflowed();
+    if (decision.allowed && claims[i].units > 0) visits[i].written(drop_time(*claims[i].limit, counters[i], at));
+  }
+  for (Visit& visit : visits) {
+    if (const std::size_t added = visit.save(); added > 0) size_.fetch_add(added, std::memory_order_relaxed);
+  }
+  return decision;
+}
+
+void MemoryStore::sweep() {
+  for (Shard& shard : shards_) {
+    const std::scoped_lock lock{shard.mutex};
+    sweep(shard, now());
+  }
+}
+
+Instant MemoryStore::now() const {
+  return clock_ ? clock_() : std::chrono::floor<algorithms::Micros>(std::chrono::system_clock::now());
+}
+
+MemoryStore::Shard& MemoryStore::shard_of(const Claim& claim) {
+  return shards_[claim.key.high & (shards_.size() - 1)];
+}
+
+void MemoryStore::sweep(Shard& shard, Instant now) {
+  const std::size_t dropped = drop_full(shard.buckets, now) + drop_full(shard.ledgers, now);
+  if (dropped > 0) size_.fetch_sub(dropped, std::memory_order_relaxed);
+  const auto kept = static_cast<std::ptrdiff_t>(shard.buckets.size() + shard.ledgers.size());
+  shard.work_until_sweep = std::max(least_work_between_sweeps, kept * work_for_each_key);
+  shard.rested_at = now + kept * rest_for_each_key;
+}
+
+}  // namespace penstock::store

@@ -1,0 +1,49 @@
+#include "store/plan.hpp"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include <algorithm>
+#include <functional>
+#include <random>
+
+namespace penstock::store {
+namespace {
+
+Fingerprint fingerprint(std::uint64_t signature_id, std::string_view values) {
+  // A whole secret rather than a seed: XXH3 has collisions that hold for every seed.
+  static const auto secret = [] {
+    std::array<std::random_device::result_type, XXH3_SECRET_DEFAULT_SIZE / 4> words{};
+    std::random_device random;
+    std::ranges::generate(words, std::ref(random));
+    return words;
+  }();
+  const XXH128_hash_t hash = XXH3_128bits_withSecret(values.data(), values.size(), &secret, sizeof secret);
+  // Multiplying by an odd number is one to one, so two limits never share a key for the same values.
+  return {hash.low64 ^ (signature_id * 0x9e3779b97f4a7c15), hash.high64};
+}
+
+}  // namespace
+
+void Plan::reset(const rules::Policy& policy, Action action) {
+  book_ = policy.book;
+  action_ = action;
+  claims_.clear();
+  values_.clear();
+}
+
+void Plan::add_value(std::string_view value) {
+  const std::size_t start = values_.size();
+  values_.resize(start + 2 + value.size(), boost::container::default_init);
+  values_[start] = static_cast<char>(value.size());
+  values_[start + 1] = static_cast<char>(value.size() >> 8U);
+  std::ranges::copy(value, values_.data() + start + 2);
+}
+
+void Plan::add_claim(const rules::Limit& limit, std::int64_t need, std::int64_t units) {
+  const std::size_t index = claims_.size();
+  bounds_[index + 1] = static_cast<std::uint32_t>(values_.size());
+  claims_.push_back({&limit, fingerprint(limit.signature_id, values(index)), need, units});
+}
+
+}  // namespace penstock::store

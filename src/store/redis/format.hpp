@@ -1,0 +1,40 @@
+// Stored format 1. What a release has stored must stay readable by every later one.
+//
+// A key is PREFIX:1:LIMIT:HASH. HASH is the first 12 bytes, in base64url, of the SHA-256 of the limit's
+// signature and its length-prefixed `per` values. Numbers are unsigned and little-endian; times are Unix
+// microseconds.
+//
+//   bucket   a string: stamp (7 bytes), used (6), credit (6), step (6). Without credit it shortens to
+//            stamp (7), used (5), which fits a smaller allocation.
+//   window   a string of entries: expiry (7), running total before (6) and after (6), modulo 2^48
+//   log      a list of such entries
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <variant>
+
+#include "store/step.hpp"
+
+namespace penstock::store {
+
+void append_key(std::string& out, std::string_view prefix, const rules::Limit& limit, std::string_view values);
+
+/// A counter's state as the script reported it.
+class Snapshot {
+ public:
+  /// The script has already replaced a value that it could not read with an empty one.
+  void read(const rules::Limit& limit, std::string_view value);
+
+  [[nodiscard]] Counter counter() {
+    return std::visit([](auto& state) { return Counter{&state}; }, state_);
+  }
+  /// A log is reported with gaps. Up to this time it behaves exactly as the whole log would.
+  [[nodiscard]] Instant exact_until() const { return exact_until_; }
+
+ private:
+  std::variant<algorithms::BucketState, algorithms::Ledger> state_;
+  Instant exact_until_ = Instant::max();
+};
+
+}  // namespace penstock::store

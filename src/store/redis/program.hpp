@@ -1,0 +1,70 @@
+// A batch of plans as the script takes it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "store/plan.hpp"
+
+namespace penstock::store {
+
+/// The text of step.lua.
+std::string_view step_script();
+
+/// Folds plans into runs of like plans, and writes them out for the script. Keys are numbered from zero.
+class Program {
+ public:
+  void clear();
+  /// Keys are added in the order of their numbers, before the first plan that uses them.
+  void add_key(const rules::Limit& limit);
+  /// `keys` matches `claims`.
+  void add_plan(Action action, std::span<const Claim> claims, std::span<const std::uint16_t> keys);
+
+  /// The script's argument. With `now` it uses that time in place of Redis's.
+  std::string_view encode(std::optional<Instant> now);
+  /// After encode: the keys' numbers, in the order in which the script takes them and answers for them.
+  [[nodiscard]] std::span<const std::uint16_t> key_order() const { return key_order_; }
+
+ private:
+  struct Key {
+    std::uint16_t limit = 0;
+    std::uint16_t runs = 0;
+    std::uint16_t last_run = 0;
+    std::uint16_t shared_position = 0;  ///< From 1; 0 for a lone key.
+  };
+  struct Part {
+    std::uint16_t key = 0;
+    std::int64_t need = 0;
+    std::int64_t units = 0;
+  };
+  struct Run {
+    Action action = Action::take;
+    std::uint16_t times = 1;
+    std::uint16_t first_part = 0;
+    std::uint16_t parts = 0;
+  };
+
+  [[nodiscard]] std::span<const Part> parts_of(const Run& run) const {
+    return std::span{parts_}.subspan(run.first_part, run.parts);
+  }
+  Run* run_to_join(Action action, std::span<const Claim> claims, std::span<const std::uint16_t> keys);
+  [[nodiscard]] bool is_lone(const Run& run) const;
+  void encode_lone_groups();
+  void encode_shared_keys();
+  void encode_runs();
+
+  std::vector<const rules::Limit*> limits_;
+  std::vector<Key> keys_;
+  std::vector<Part> parts_;
+  std::vector<Run> runs_;
+
+  std::vector<std::uint16_t> key_order_;
+  std::vector<std::int64_t> numbers_;
+  std::string encoded_;
+};
+
+}  // namespace penstock::store

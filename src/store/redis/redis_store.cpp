@@ -1,0 +1,46 @@
+#include "store/redis/redis_store.hpp"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "store/redis/batcher.hpp"
+
+namespace penstock::store {
+namespace {
+
+std::function<Steady::time_point()> steady_from(const Clock& clock) {
+  if (!clock) return Steady::now;
+  return [clock] { return Steady::time_point{clock().time_since_epoch()}; };
+}
+
+}  // namespace
+
+RedisStore::RedisStore(Settings settings)
+    : settings_(std::move(settings)), spent_keys_(steady_from(settings_.clock)) {}
+
+std::optional<Decision> RedisStore::try_apply(const Plan& plan) {
+  if (plan.claims().empty()) return Decision{};
+  if (plan.action() == Action::take) return spent_keys_.refusal(plan);
+  // So that a check made right behind it is not judged on the state before it.
+  for (const Claim& claim : plan.claims()) spent_keys_.forget(claim.key);
+  return std::nullopt;
+}
+
+std::unique_ptr<Lane> RedisStore::open_lane(boost::asio::io_context& loop) {
+  return std::make_unique<Batcher>(*this, loop);
+}
+
+void RedisStore::report(std::string_view trouble) {
+  const std::scoped_lock lock{report_mutex_};
+  if (trouble == reported_) return;
+  reported_ = trouble;
+  if (trouble.empty()) {
+    settings_.log(LogLevel::info, fmt::format("Redis at {} is answering", settings_.url.address()));
+  } else {
+    settings_.log(LogLevel::error,
+                  fmt::format("Redis at {} is unavailable: {}", settings_.url.address(), trouble));
+  }
+}
+
+}  // namespace penstock::store
