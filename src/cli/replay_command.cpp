@@ -47,7 +47,7 @@ void add_replay(CLI::App& app) {
     return command->add_option(name, value, help)->type_name(kind);
   };
 
-  option("TRACE", "PATH", settings.trace.path,
+  option("TRACE", "", settings.trace.path,
          "An access log, JSON lines, CSV or TSV, plain or gzip; - is standard input")
       ->required();
   option("--rules", "PATH", arguments->rules, "The rules file")->required()->envname("PENSTOCK_RULES");

@@ -64,7 +64,6 @@ std::string json_report(const Result& result) {
                     {"breaker_openings", 0},
                     {"delayed", tally.delayed},
                     {"longest_wait_ms", tally.longest_wait.count()},
-                    {"degraded", tally.degraded},
                     {"policy", result.policy},
                     {"first", format_time(tally.first)},
                     {"last", format_time(tally.last)},
@@ -74,7 +73,7 @@ std::string json_report(const Result& result) {
                     {"period_seconds", tally.timeline.width().count()},
                     {"periods", when(tally.timeline)},
                     {"skipped_lines", skipped_lines(result.skipped)},
-                    {"absent_attributes", result.absent_attributes}};
+                    {"warnings", result.warnings}};
   // A log can hold any bytes, and this too may be printed to a terminal.
   return report.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + '\n';
 }

@@ -100,6 +100,29 @@ class AttributeList {
   std::vector<Attribute> present_;
 };
 
+/// As spreadsheets count days, these numbers are the years 2000 to 2099.
+bool look_like_day_numbers(Instant first, Instant last) {
+  return first >= Instant{std::chrono::seconds{36'526}} && last < Instant{std::chrono::seconds{73'051}};
+}
+
+std::vector<std::string> warnings_about(const Tally& tally, const AttributeList& attributes) {
+  std::vector<std::string> warnings;
+  for (const std::string& name : attributes.never_seen()) {
+    warnings.push_back(fmt::format(
+        "no request has the attribute {}, so the limits that read it were never tried", rules::quoted(name)));
+  }
+  if (look_like_day_numbers(tally.first, tally.last)) {
+    warnings.emplace_back(
+        "the times were read as seconds, but look like a spreadsheet's day numbers; if they are, save them "
+        "as ISO 8601");
+  }
+  if (tally.degraded > 0) {
+    warnings.push_back(fmt::format(
+        "{} decisions are inexact: more keys were in use than the memory store holds", tally.degraded));
+  }
+  return warnings;
+}
+
 }  // namespace
 
 Result run(const std::shared_ptr<const rules::Rulebook>& book, const Settings& settings) {
@@ -126,8 +149,8 @@ Result run(const std::shared_ptr<const rules::Rulebook>& book, const Settings& s
   }
   if (decisions) decisions->finish();
   if (tally.requests() == 0) throw Error(trace.why_empty());
-  return {
-      book, settings.policy, trace.format_name(), std::move(tally), trace.skipped(), attributes.never_seen()};
+  std::vector<std::string> warnings = warnings_about(tally, attributes);
+  return {book, settings.policy, trace.format_name(), std::move(tally), trace.skipped(), std::move(warnings)};
 }
 
 }  // namespace penstock::replay

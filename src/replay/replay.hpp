@@ -30,8 +30,7 @@ struct Result {
   std::string format;
   Tally tally;
   SkippedLines skipped;
-  /// Those that the policy reads and no request had.
-  std::vector<std::string> absent_attributes;
+  std::vector<std::string> warnings;  ///< Reasons to doubt the figures.
 };
 
 /// Throws Error for an unknown policy, a trace with no request that can be used, or a failure to write.

@@ -33,7 +33,7 @@ std::string totals(const Result& result) {
                         rules::format_duration(tally.longest_wait));
   }
   text += fmt::format("\n{:>10}  refused ({})\n", tally.refused, share(tally.refused, tally.requests()));
-  if (result.skipped.count() > 0) text += fmt::format("{:>10}  lines skipped\n", result.skipped.count());
+  if (result.skipped.count() > 0) text += fmt::format("{:>10}  skipped\n", result.skipped.count());
   return text;
 }
 
@@ -91,19 +91,6 @@ std::string skipped_lines(const SkippedLines& skipped) {
   return text;
 }
 
-std::string caveats(const Result& result) {
-  std::string text;
-  for (const std::string& name : result.absent_attributes) {
-    text += fmt::format("\nNo request has the attribute {}, so the limits that read it were never tried.\n",
-                        rules::quoted(name));
-  }
-  if (result.tally.degraded > 0) {
-    text += fmt::format("\n{} decisions are inexact: more keys were in use than the memory store holds.\n",
-                        result.tally.degraded);
-  }
-  return text;
-}
-
 }  // namespace
 
 std::string text_report(const Result& result) {
@@ -111,7 +98,8 @@ std::string text_report(const Result& result) {
   std::string text = totals(result);
   if (tally.refused > 0) text += by_what(tally) + who(tally.keys) + when(tally.timeline);
   if (result.skipped.count() > 0) text += skipped_lines(result.skipped);
-  return text + caveats(result);
+  for (const std::string& warning : result.warnings) text += fmt::format("\nWarning: {}.\n", warning);
+  return text;
 }
 
 }  // namespace penstock::replay

@@ -1,6 +1,5 @@
 #include "replay/trace/decimal.hpp"
 
-#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cstddef>
@@ -10,28 +9,48 @@
 namespace penstock::replay {
 namespace {
 
-/// Any number of this many digits fits in 64 bits.
-constexpr int max_whole_digits = 19;
+constexpr int max_digits = 19;
 
-/// The digits of a number, without its marks. Those that cannot matter are not kept.
-class Digits {
- public:
-  void append(std::string_view run) {
-    for (const char digit : run.substr(0, digits_.size() - size_)) digits_[size_++] = digit;
+constexpr std::array<std::uint64_t, max_digits + 1> powers_of_ten = [] {
+  std::array<std::uint64_t, max_digits + 1> powers{1};
+  for (std::size_t i = 1; i < powers.size(); ++i) powers[i] = powers[i - 1] * 10;
+  return powers;
+}();
+
+/// The first 19 significant digits of a number, which fit in 64 bits and are more than any time needs.
+struct Digits {
+  std::uint64_t value = 0;
+  int dropped = 0;
+
+  /// Returns how many digits `text` began with.
+  int take(std::string_view& text) {
+    const std::string_view run = take_digits(text);
+    std::uint64_t sum = value;
+    std::size_t used = 0;
+    for (; used < run.size() && sum < powers_of_ten[max_digits - 1]; ++used)
+      sum = sum * 10 + (run[used] - '0');
+    value = sum;
+    dropped += static_cast<int>(run.size() - used);
+    return static_cast<int>(run.size());
   }
-  [[nodiscard]] int size() const { return size_; }
-
-  /// The number that the digits from `first` up to `last` make, with zeros wherever there are none.
-  [[nodiscard]] std::uint64_t value(int first, int last) const {
-    std::uint64_t sum = 0;
-    for (int i = std::max(first, 0); i < last; ++i) sum = sum * 10 + (i < size_ ? digits_[i] - '0' : 0);
-    return sum;
-  }
-
- private:
-  std::array<char, 32> digits_{};
-  int size_ = 0;
 };
+
+/// `value` times 10 to the `exponent`.
+std::optional<Decimal> scaled(std::uint64_t value, int exponent) {
+  if (exponent >= 0) {
+    if (exponent > max_digits || value >= powers_of_ten[max_digits - exponent]) return std::nullopt;
+    return Decimal{value * powers_of_ten[exponent], 0};
+  }
+  const int decimals = -exponent;
+  const auto drop = [](std::uint64_t number, int count) {
+    return count > max_digits ? 0 : number / powers_of_ten[count];
+  };
+  const std::uint64_t whole = drop(value, decimals);
+  const std::uint64_t fraction = whole == 0 ? value : value - whole * powers_of_ten[decimals];
+  const std::uint64_t millionths =
+      decimals > 6 ? drop(fraction, decimals - 6) : fraction * powers_of_ten[6 - decimals];
+  return Decimal{whole, static_cast<std::uint32_t>(millionths)};
+}
 
 bool skip_fraction_mark(std::string_view& text, Comma comma) {
   return skip(text, '.') || (comma == Comma::fraction && skip(text, ','));
@@ -46,9 +65,8 @@ bool can_lead_groups(std::string_view digits) {
   return !digits.empty() && digits.size() <= 3 && digits.front() != '0';
 }
 
-/// Zero if there is none.
 std::optional<int> take_exponent(std::string_view& text) {
-  if (!skip(text, 'e') && !skip(text, 'E')) return 0;
+  if (!skip(text, 'e') && !skip(text, 'E')) return std::nullopt;
   const bool negative = !skip(text, '+') && skip(text, '-');
   const std::string_view digits = take_digits(text);
   std::uint8_t size = 0;
@@ -59,22 +77,16 @@ std::optional<int> take_exponent(std::string_view& text) {
 }  // namespace
 
 std::optional<Decimal> parse_decimal(std::string_view text, Comma comma) {
+  const std::string_view start = text;
   Digits digits;
-  const std::string_view lead = take_digits(text);
-  digits.append(lead);
-  while (can_lead_groups(lead) && skip_group_mark(text, comma)) {
-    const std::string_view group = take_digits(text);
-    if (group.size() != 3) return std::nullopt;
-    digits.append(group);
+  const std::string_view lead = start.substr(0, digits.take(text));
+  while (!text.empty() && can_lead_groups(lead) && skip_group_mark(text, comma)) {
+    if (digits.take(text) != 3) return std::nullopt;
   }
-  const int whole_digits = digits.size();
-  if (skip_fraction_mark(text, comma)) digits.append(take_digits(text));
-  const std::optional<int> exponent = take_exponent(text);
-  if (digits.size() == 0 || !exponent || !text.empty()) return std::nullopt;
-
-  const int point = whole_digits + *exponent;
-  if (std::max(point, whole_digits) > max_whole_digits) return std::nullopt;
-  return Decimal{digits.value(0, point), static_cast<std::uint32_t>(digits.value(point, point + 6))};
+  const int decimals = skip_fraction_mark(text, comma) ? digits.take(text) : 0;
+  const std::optional<int> exponent = text.empty() ? 0 : take_exponent(text);
+  if ((lead.empty() && decimals == 0) || !exponent || !text.empty()) return std::nullopt;
+  return scaled(digits.value, *exponent + digits.dropped - decimals);
 }
 
 bool could_be_thousands(std::string_view text, Comma comma) {

@@ -74,9 +74,10 @@ void TimeOrder::hold(const Record& record) {
   held_.push_back({record.time, record.line, record.cost, text_.size()});
   for (const std::string_view value : record.values) {
     const auto length = static_cast<Length>(value.size());
-    const char* length_bytes = reinterpret_cast<const char*>(&length);
-    text_.insert(text_.end(), length_bytes, length_bytes + sizeof length);
-    text_.insert(text_.end(), value.begin(), value.end());
+    const std::size_t start = text_.size();
+    text_.resize(start + sizeof length + length, boost::container::default_init);
+    std::memcpy(text_.data() + start, &length, sizeof length);
+    value.copy(text_.data() + start + sizeof length, length);
   }
 }
 

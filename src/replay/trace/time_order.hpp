@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/container/vector.hpp>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -43,8 +44,8 @@ class TimeOrder {
   Trace& trace_;
   std::size_t window_;
   std::vector<Held> held_;
-  std::vector<char> text_;
-  std::vector<char> spare_text_;
+  boost::container::vector<char> text_;
+  boost::container::vector<char> spare_text_;
   std::vector<std::string_view> values_;
   std::size_t released_ = 0;
   std::size_t releasable_ = 0;

@@ -55,13 +55,16 @@ class CalendarReader {
     return valid_ && text_.empty() ? std::optional{time} : std::nullopt;
   }
 
-  int number(int width, int largest) {
+  int number(std::size_t width, int largest) {
+    const std::string_view digits = text_.substr(0, width);
+    text_.remove_prefix(digits.size());
+    bool valid = digits.size() == width;
     int value = 0;
-    for (; width > 0 && at_digit(); --width) {
-      value = value * 10 + (text_.front() - '0');
-      text_.remove_prefix(1);
+    for (const char digit : digits) {
+      valid &= is_digit(digit);
+      value = value * 10 + (digit - '0');
     }
-    require(width == 0 && value <= largest);
+    require(valid && value <= largest);
     return value;
   }
 
