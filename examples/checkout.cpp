@@ -7,7 +7,8 @@ int main(int argc, char** argv) try {
   using namespace std::chrono_literals;
 
   const penstock::Rules rules{{
-      .limits = {{.name = "per-user", .rate = {5, 1s}, .per = {"user"}}, {.name = "site", .rate = {1000, 1s}}},
+      .limits = {{.name = "per-user", .rate = {5, 1s}, .per = {"user"}},
+                 {.name = "site", .rate = {1000, 1s}}},
       .policies = {{.name = "checkout", .limits = {"per-user", "site"}}},
   }};
   const penstock::Engine engine{rules, {.redis = argc > 1 ? argv[1] : ""}};

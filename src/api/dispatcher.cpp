@@ -1,10 +1,10 @@
 #include "api/dispatcher.hpp"
 
+#include <atomic>
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
-#include <atomic>
 #include <condition_variable>
 #include <mutex>
 #include <penstock/errors.hpp>
@@ -230,6 +230,8 @@ void Dispatcher::decide_later(const store::Plan& plan, DecisionCallback&& done) 
   impl_->decide_later(plan, std::move(done));
 }
 
-void Dispatcher::hold(const Decision& decision, DecisionCallback&& done) { impl_->hold(decision, std::move(done)); }
+void Dispatcher::hold(const Decision& decision, DecisionCallback&& done) {
+  impl_->hold(decision, std::move(done));
+}
 
 }  // namespace penstock::api

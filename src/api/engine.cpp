@@ -58,8 +58,8 @@ void deliver(api::Core& core, const Decision& decision, DecisionCallback&& done,
 }  // namespace
 
 Decision Policy::check(Attributes attributes, CheckOptions options) const {
-  const Decision decision =
-      core_->decide(plan_for(find(core_->engine.rules(), id_, name_), {Action::take, attributes, options.cost}));
+  const Decision decision = core_->decide(
+      plan_for(find(core_->engine.rules(), id_, name_), {Action::take, attributes, options.cost}));
   if (options.hold) std::this_thread::sleep_for(decision.wait);
   return decision;
 }
@@ -72,9 +72,10 @@ void Policy::check_async(Attributes attributes, DecisionCallback done, CheckOpti
   if (const std::optional<Decision> decision = core_->engine.decide_at_once(plan)) {
     deliver(*core_, *decision, std::move(done), hold);
   } else if (hold) {
-    core_->dispatcher.decide_later(plan, [core = core_, done = std::move(done)](const Decision& later) mutable {
-      deliver(*core, later, std::move(done), true);
-    });
+    core_->dispatcher.decide_later(plan,
+                                   [core = core_, done = std::move(done)](const Decision& later) mutable {
+                                     deliver(*core, later, std::move(done), true);
+                                   });
   } else {
     core_->dispatcher.decide_later(plan, std::move(done));
   }
@@ -109,7 +110,8 @@ std::vector<Decision> Engine::check(std::span<const Check> batch) const {
   for (const Check& item : batch) {
     try {
       if (item.policy.core_ != core_.get()) throw RequestError("its policy belongs to another engine");
-      plans.push_back(plan_for(find(book, item.policy.id_, item.policy.name_), {Action::take, item.attributes, item.cost}));
+      plans.push_back(plan_for(find(book, item.policy.id_, item.policy.name_),
+                               {Action::take, item.attributes, item.cost}));
     } catch (const RequestError& error) {
       throw RequestError(fmt::format("check {} of the batch: {}", plans.size(), error.what()));
     }
@@ -129,7 +131,8 @@ std::vector<Decision> Engine::check(std::span<const Check> batch) const {
   std::vector<Decision> answers(places.size());
   for (std::size_t first = 0; first < places.size(); first += plans_in_a_part) {
     const std::size_t count = std::min(plans_in_a_part, places.size() - first);
-    core_->dispatcher.decide(std::span{plans}.subspan(first, count), std::span{answers}.subspan(first, count));
+    core_->dispatcher.decide(std::span{plans}.subspan(first, count),
+                             std::span{answers}.subspan(first, count));
   }
   for (std::size_t i = 0; i < places.size(); ++i) decisions[places[i]] = answers[i];
   return decisions;

@@ -49,14 +49,16 @@ void serve(Flags flags) {
   // A log reader that goes away must not take the server with it.
   std::signal(SIGPIPE, SIG_IGN);
   flags.options.log = standard_error_log();
-  flags.options.store_timeout = std::chrono::ceil<std::chrono::milliseconds>(rules::parse_duration(flags.store_timeout));
+  flags.options.store_timeout =
+      std::chrono::ceil<std::chrono::milliseconds>(rules::parse_duration(flags.store_timeout));
   if (!flags.token_file.empty()) flags.settings.token = read_token(flags.token_file);
 
   engine::Engine engine{rules::load(flags.rules), flags.options};
   server::Server server{engine, flags.settings, flags.options.log};
-  flags.options.log(LogLevel::info, flags.options.redis.empty()
-                                        ? "counting in this process's memory; give --redis to share the limits"
-                                        : "counting in Redis");
+  flags.options.log(LogLevel::info,
+                    flags.options.redis.empty()
+                        ? "counting in this process's memory; give --redis to share the limits"
+                        : "counting in Redis");
   server.run();
 }
 
@@ -75,11 +77,14 @@ void add_serve(CLI::App& app) {
   command->add_option("--threads", settings.threads, "Event loops")->check(CLI::Range(1, 256));
   command->add_option("--prefix", flags->options.prefix, "Begins every Redis key");
   command->add_option("--store-timeout", flags->store_timeout, "How long Redis may stay silent");
-  command->add_option("--max-keys", flags->options.max_keys, "The most keys to hold in memory")->check(positive);
-  command->add_option("--max-connections", settings.max_connections, "The most open connections")->check(positive);
+  command->add_option("--max-keys", flags->options.max_keys, "The most keys to hold in memory")
+      ->check(positive);
+  command->add_option("--max-connections", settings.max_connections, "The most open connections")
+      ->check(positive);
   command->add_option("--max-held", settings.max_held, "The most answers held at once")->check(positive);
   command->option_defaults()->always_capture_default(false);
-  auto* token = command->add_option("--token-file", flags->token_file, "Require the bearer token in this file");
+  auto* token =
+      command->add_option("--token-file", flags->token_file, "Require the bearer token in this file");
   command->add_flag("--no-auth", settings.no_auth, "Listen beyond loopback without a token")->excludes(token);
   command->add_option("--allow-host", settings.allowed_hosts, "A name that callers without a token may use")
       ->delimiter(',');

@@ -37,13 +37,15 @@ std::unique_ptr<store::Store> make_store(const Options& options, const Log& log)
     throw Error("the store timeout must be from 1ms to 1h");
   }
   // Braces would choose a Cluster's hash slot.
-  const auto is_unsafe = [](char letter) { return letter <= ' ' || letter > '~' || letter == '{' || letter == '}'; };
+  const auto is_unsafe = [](char letter) {
+    return letter <= ' ' || letter > '~' || letter == '{' || letter == '}';
+  };
   if (options.prefix.empty() || options.prefix.size() > max_prefix_bytes ||
       std::ranges::any_of(options.prefix, is_unsafe)) {
     throw Error("the prefix must be 1 to 128 printable ASCII characters, without spaces or braces");
   }
-  return std::make_unique<store::RedisStore>(
-      store::RedisStore::Settings{redis::Url::parse(options.redis), options.prefix, options.store_timeout, log});
+  return std::make_unique<store::RedisStore>(store::RedisStore::Settings{
+      redis::Url::parse(options.redis), options.prefix, options.store_timeout, log});
 }
 
 }  // namespace
@@ -81,7 +83,9 @@ void Engine::reload(std::shared_ptr<const rules::Rulebook> book) {
   // A pipe, such as /dev/stdin, cannot be read again.
   std::error_code unknown;
   if (!watch_rules_ || !is_regular_file(book->source().file, unknown)) return;
-  const auto install_changed = [this](std::shared_ptr<const rules::Rulebook> changed) { install(std::move(changed)); };
+  const auto install_changed = [this](std::shared_ptr<const rules::Rulebook> changed) {
+    install(std::move(changed));
+  };
   watcher_ = std::make_unique<Watcher>(FileChanges{book->source(), install_changed, log_});
 }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <boost/asio/connect.hpp>
 #include <boost/asio/generic/stream_protocol.hpp>
 #include <boost/asio/io_context.hpp>
@@ -9,7 +10,6 @@
 #include <boost/asio/local/stream_protocol.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
-#include <algorithm>
 #include <utility>
 #include <vector>
 
@@ -244,8 +244,8 @@ class Connection::Impl {
   bool turn_requested_ = false;
 };
 
-Connection::Connection(asio::io_context& loop, Url url, std::chrono::milliseconds timeout, std::string greeting,
-                       Listener& listener)
+Connection::Connection(asio::io_context& loop, Url url, std::chrono::milliseconds timeout,
+                       std::string greeting, Listener& listener)
     : impl_(std::make_unique<Impl>(loop, std::move(url), timeout, std::move(greeting), listener)) {}
 
 Connection::~Connection() = default;

@@ -12,8 +12,8 @@ namespace {
 constexpr std::size_t npos = std::string_view::npos;
 
 [[noreturn]] void fail(std::string_view cause) {
-  throw Error(fmt::format(
-      "bad Redis URL: {}; write redis://[user:password@]host[:port][/db] or unix:///path", cause));
+  throw Error(fmt::format("bad Redis URL: {}; write redis://[user:password@]host[:port][/db] or unix:///path",
+                          cause));
 }
 
 template <class Number>
@@ -45,7 +45,8 @@ void read_credentials(std::string_view text, Url& url) {
 
 void read_address(std::string_view text, Url& url) {
   const std::size_t colon = text.ends_with(']') ? npos : text.rfind(':');
-  if (colon != npos) url.port = number<std::uint16_t>(text.substr(colon + 1), "the port is not from 1 to 65535");
+  if (colon != npos)
+    url.port = number<std::uint16_t>(text.substr(colon + 1), "the port is not from 1 to 65535");
   if (url.port == 0) fail("the port is not from 1 to 65535");
 
   std::string_view host = text.substr(0, colon);

@@ -71,7 +71,8 @@ std::string condition_text(const Condition& condition) {
 
 std::string describe(const Limit& limit, std::string_view indent) {
   const LimitRule& rule = limit.rule;
-  std::vector<std::string> lines{fmt::format("limit {}: {}, {}", rule.name, format_rate(rule.rate), scope(limit))};
+  std::vector<std::string> lines{
+      fmt::format("limit {}: {}, {}", rule.name, format_rate(rule.rate), scope(limit))};
   if (limit.unlimited()) {
     lines.emplace_back("Admits everything.");
   } else if (rule.rate.count == 0) {
@@ -96,8 +97,9 @@ std::string describe(const Rulebook& book) {
   absl::flat_hash_set<const Limit*> described;
   for (const Policy& policy : std::span{book.policies()}.subspan(book.limits().size())) {
     text += fmt::format("policy {}: {}\n", policy.name.text,
-                        policy.limits.size() == 1 ? "a request must pass this limit"
-                                                  : "a request passes all of these limits, or is charged to none");
+                        policy.limits.size() == 1
+                            ? "a request must pass this limit"
+                            : "a request passes all of these limits, or is charged to none");
     for (const Limit* limit : policy.limits) {
       text += describe(*limit, "  ");
       described.insert(limit);

@@ -91,15 +91,19 @@ void check_attributes(const LimitRule& rule, std::string_view key, const std::ve
   const auto is_control = [](unsigned char letter) { return letter < ' ' || letter == 0x7f; };
   for (const std::string& name : names) {
     if (name.empty() || name.size() > max_attribute_name_bytes || std::ranges::any_of(name, is_control)) {
-      fail(rule, key, fmt::format("an attribute's name must be 1 to 128 printable bytes, not {}", rules::quoted(name)));
+      fail(rule, key,
+           fmt::format("an attribute's name must be 1 to 128 printable bytes, not {}", rules::quoted(name)));
     }
     if (name.find(',') != std::string::npos) {
-      fail(rule, key, fmt::format("{} is not one attribute; a list goes in brackets: [a, b]", rules::quoted(name)));
+      fail(rule, key,
+           fmt::format("{} is not one attribute; a list goes in brackets: [a, b]", rules::quoted(name)));
     }
     if (std::ranges::count(reserved_attributes, name) > 0) {
-      fail(rule, key, fmt::format("{} is a reserved word in requests, not an attribute", rules::quoted(name)));
+      fail(rule, key,
+           fmt::format("{} is a reserved word in requests, not an attribute", rules::quoted(name)));
     }
-    if (std::ranges::count(names, name) > 1) fail(rule, key, fmt::format("{} is listed twice", rules::quoted(name)));
+    if (std::ranges::count(names, name) > 1)
+      fail(rule, key, fmt::format("{} is listed twice", rules::quoted(name)));
   }
 }
 
@@ -108,7 +112,8 @@ const LimitRule& checked(const LimitRule& rule) {
   check_effects(rule);
   check_ranges(rule);
   check_attributes(rule, "per", rule.per);
-  if (const auto* attribute = std::get_if<std::string>(&rule.cost)) check_attributes(rule, "cost", {*attribute});
+  if (const auto* attribute = std::get_if<std::string>(&rule.cost))
+    check_attributes(rule, "cost", {*attribute});
   return rule;
 }
 
@@ -137,7 +142,8 @@ std::vector<Matcher> matchers_of(const LimitRule& rule) {
   for (const Condition& condition : rule.when) {
     names.push_back(condition.attribute);
     if (condition.any_of.empty()) {
-      fail(rule, "when", fmt::format("no value of {} could match an empty list", rules::quoted(condition.attribute)));
+      fail(rule, "when",
+           fmt::format("no value of {} could match an empty list", rules::quoted(condition.attribute)));
     }
     try {
       matchers.emplace_back(condition);

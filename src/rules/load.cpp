@@ -79,7 +79,8 @@ void read_keys(Target& target, const std::vector<Field>& map, const Choices<Read
   for (const Field& field : map) {
     try {
       const auto& [key, read] = choose(field.key, keys, "key");
-      if (std::ranges::count(seen, key) > 0) throw Error(fmt::format("{} is repeated; keep one", quoted(key)));
+      if (std::ranges::count(seen, key) > 0)
+        throw Error(fmt::format("{} is repeated; keep one", quoted(key)));
       seen.push_back(key);
       read(target, field);
     } catch (const Fault&) {
@@ -100,7 +101,8 @@ void read_cost(LimitRule& rule, const Field& field) {
 }
 
 void read_when(LimitRule& rule, const Field& field) {
-  for (const Field& condition : fields(field, "{plan: free}")) rule.when.push_back({condition.key, scalars(condition)});
+  for (const Field& condition : fields(field, "{plan: free}"))
+    rule.when.push_back({condition.key, scalars(condition)});
   if (rule.when.empty()) throw Error("when is empty; remove it, or add a condition such as {plan: free}");
 }
 
@@ -155,7 +157,8 @@ const Field* find_word(const Node& map, std::string_view word) {
 }
 
 int line_of(const InvalidRule& fault, const Node& root) {
-  const Node& section = *find_word(root, fault.kind == InvalidRule::Kind::limit ? "limits" : "policies")->value;
+  const Node& section =
+      *find_word(root, fault.kind == InvalidRule::Kind::limit ? "limits" : "policies")->value;
   const Field& rule = *std::ranges::find(section.fields, fault.name, &Field::key);
   const Field* key = find_word(*rule.value, fault.key);
   return key != nullptr ? key->line : rule.line;
@@ -205,6 +208,8 @@ std::shared_ptr<const Rulebook> parse(Source source) {
   }
 }
 
-std::shared_ptr<const Rulebook> load(const std::filesystem::path& file) { return parse({file, read_file(file)}); }
+std::shared_ptr<const Rulebook> load(const std::filesystem::path& file) {
+  return parse({file, read_file(file)});
+}
 
 }  // namespace penstock::rules

@@ -43,7 +43,8 @@ std::optional<Range> parse_range(std::string_view pattern) {
   const std::size_t slash = pattern.find('/');
   const std::string_view text = pattern.substr(0, slash);
   const std::optional<Address> address = parse_address(text);
-  if (slash == std::string_view::npos) return address ? std::optional{Range{*address, *address}} : std::nullopt;
+  if (slash == std::string_view::npos)
+    return address ? std::optional{Range{*address, *address}} : std::nullopt;
   if (!meant_as_range(text) || pattern.find_first_of("/*?", slash + 1) != std::string_view::npos) {
     return std::nullopt;
   }

@@ -40,8 +40,9 @@ Rulebook::Rulebook(const RuleSet& rules, Source source) : source_(std::move(sour
 
 void Rulebook::add(Kind kind, const std::string& name, std::vector<const Limit*> limits) {
   if (!is_safe_name(name)) {
-    throw InvalidRule(kind, name, "",
-                      "a name is 1 to 64 ASCII letters, digits and - _ . : and begins with a letter or digit");
+    throw InvalidRule(
+        kind, name, "",
+        "a name is 1 to 64 ASCII letters, digits and - _ . : and begins with a letter or digit");
   }
   const bool waits = std::ranges::any_of(limits, &Limit::waits);
   const Policy& policy = policies_.emplace_back(Policy{this, intern(name), std::move(limits), waits});
@@ -53,18 +54,24 @@ void Rulebook::add(Kind kind, const std::string& name, std::vector<const Limit*>
 }
 
 std::vector<const Limit*> Rulebook::resolve(const PolicyRule& rule) const {
-  const auto fault = [&](std::string_view cause) { return InvalidRule(Kind::policy, rule.name, "limits", cause); };
+  const auto fault = [&](std::string_view cause) {
+    return InvalidRule(Kind::policy, rule.name, "limits", cause);
+  };
   if (rule.limits.empty() || rule.limits.size() > max_limits_in_a_policy) {
-    throw fault(fmt::format("a policy needs from 1 to {} limits, as in limits: [a, b]", max_limits_in_a_policy));
+    throw fault(
+        fmt::format("a policy needs from 1 to {} limits, as in limits: [a, b]", max_limits_in_a_policy));
   }
 
   std::vector<const Limit*> limits;
   for (const std::string& name : rule.limits) {
     const Policy* named = find(name);
-    if (named == nullptr) throw fault(fmt::format("there is no limit {}{}", rules::quoted(name), suggestion(name)));
+    if (named == nullptr)
+      throw fault(fmt::format("there is no limit {}{}", rules::quoted(name), suggestion(name)));
     const Limit* limit = named->limits.front();
-    if (limit->name.text != name) throw fault(fmt::format("{} is a policy, not a limit", rules::quoted(name)));
-    if (std::ranges::count(limits, limit) > 0) throw fault(fmt::format("{} is listed twice", rules::quoted(name)));
+    if (limit->name.text != name)
+      throw fault(fmt::format("{} is a policy, not a limit", rules::quoted(name)));
+    if (std::ranges::count(limits, limit) > 0)
+      throw fault(fmt::format("{} is listed twice", rules::quoted(name)));
     const auto waiting = std::ranges::find_if(limits, &Limit::waits);
     if (limit->waits() && waiting != limits.end()) {
       throw fault(fmt::format("both {} and {} make callers wait; a policy can have only one such limit",

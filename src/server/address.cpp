@@ -13,7 +13,9 @@
 namespace penstock::server {
 namespace {
 
-bool is_localhost(std::string_view host) { return absl::EqualsIgnoreCase({host.data(), host.size()}, "localhost"); }
+bool is_localhost(std::string_view host) {
+  return absl::EqualsIgnoreCase({host.data(), host.size()}, "localhost");
+}
 
 }  // namespace
 

@@ -43,8 +43,10 @@ Settings within_file_limit(Settings settings) {
 ListenAddress safe_address(const Settings& settings) {
   ListenAddress address = ListenAddress::parse(settings.http);
   if (address.reach == Reach::beyond && settings.token.empty() && !settings.no_auth) {
-    throw Error(fmt::format("{} is open to other machines; give --token-file, or --no-auth if all that can "
-                            "reach it may use it", settings.http));
+    throw Error(
+        fmt::format("{} is open to other machines; give --token-file, or --no-auth if all that can "
+                    "reach it may use it",
+                    settings.http));
   }
   return address;
 }

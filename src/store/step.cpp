@@ -62,10 +62,12 @@ Decision step(Action action, std::span<const Claim> claims, const PerClaim<Count
   Decision decision;
   Micros longest{0};
   for (std::size_t i = 0; i < claims.size() && action == Action::take; ++i) {
-    with_meter(*claims[i].limit, counters[i], now, [&](auto meter) { judge(claims[i], meter, longest, decision); });
+    with_meter(*claims[i].limit, counters[i], now,
+               [&](auto meter) { judge(claims[i], meter, longest, decision); });
   }
   for (std::size_t i = 0; i < claims.size() && decision.allowed; ++i) {
-    with_meter(*claims[i].limit, counters[i], now, [&](auto meter) { apply(action, claims[i], meter, decision); });
+    with_meter(*claims[i].limit, counters[i], now,
+               [&](auto meter) { apply(action, claims[i], meter, decision); });
   }
   return decision;
 }
@@ -77,7 +79,10 @@ Instant drop_time(const rules::Limit& limit, Counter counter, Instant now) {
 }
 
 Decision unavailable() {
-  return {.allowed = false, .reason = Reason::unavailable, .degraded = true, .retry_after = retry_when_unavailable};
+  return {.allowed = false,
+          .reason = Reason::unavailable,
+          .degraded = true,
+          .retry_after = retry_when_unavailable};
 }
 
 }  // namespace penstock::store

@@ -1,0 +1,3 @@
+penstock_tests(cli SOURCES commands_test.cpp)
+target_compile_definitions(cli_tests PRIVATE PENSTOCK_CHECKOUT="$<TARGET_FILE:checkout>")
+add_dependencies(cli_tests penstock checkout)

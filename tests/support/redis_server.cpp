@@ -47,6 +47,11 @@ std::string RedisServer::info(std::string_view name) {
   return text.substr(value, text.find('\r', value) - value);
 }
 
+std::int64_t RedisServer::calls(std::string_view command) {
+  const std::string statistics = info(fmt::format("cmdstat_{}", command));
+  return statistics.empty() ? 0 : std::stoll(statistics.substr(statistics.find('=') + 1));
+}
+
 void RedisServer::kill() { process_.reset(); }
 
 void RedisServer::start() {

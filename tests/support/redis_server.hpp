@@ -28,6 +28,8 @@ class RedisServer {
   std::int64_t number(const std::vector<std::string>& command) { return std::stoll(call(command).at(0)); }
   /// The text after `name:` in INFO, or nothing.
   std::string info(std::string_view name);
+  /// How often a command, named in lower case, has been run, by scripts too.
+  std::int64_t calls(std::string_view command);
 
   void kill();
   /// Starts it again, empty, on the same port.

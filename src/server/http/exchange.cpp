@@ -57,7 +57,8 @@ std::optional<Problem> Exchange::route(const Request& request) {
 
   // Probes come without a token, and learn nothing that needs one.
   if (path == "/healthz" || path == "/readyz") {
-    if (request.method != Method::get && request.method != Method::head) return only("Allow: GET, HEAD\r\n", "GET");
+    if (request.method != Method::get && request.method != Method::head)
+      return only("Allow: GET, HEAD\r\n", "GET");
     answer_ = Answer::health;
     health_ = path == "/readyz" && context_.lane != nullptr && !context_.lane->ready() ? "degraded" : "ok";
     return std::nullopt;
@@ -74,10 +75,12 @@ std::optional<Problem> Exchange::route(const Request& request) {
   }
   if (path == "/v1/check") {
     if (request.method != Method::post) return only_post();
-    if (!query.empty()) return Problem{Status::bad_request, "a batch takes no query; for one check, use /v1/check/NAME"};
+    if (!query.empty())
+      return Problem{Status::bad_request, "a batch takes no query; for one check, use /v1/check/NAME"};
     return begin_batch(request.body);
   }
-  return Problem{Status::not_found, fmt::format("there is no path {}; try /v1/check/NAME", rules::quoted(path))};
+  return Problem{Status::not_found,
+                 fmt::format("there is no path {}; try /v1/check/NAME", rules::quoted(path))};
 }
 
 std::optional<Problem> Exchange::begin_one(Action action, std::string_view name, std::string_view query,
@@ -91,7 +94,8 @@ std::optional<Problem> Exchange::begin_one(Action action, std::string_view name,
   // The place is taken first, so that a request we could not hold is not charged.
   if (policy->waits && action == Action::take && input.cost != 0 && input.hold.value_or(true)) {
     holding_ = context_.held.take();
-    if (!holding_) return overloaded("too many answers are being held; retry, or wait yourself with hold=false");
+    if (!holding_)
+      return overloaded("too many answers are being held; retry, or wait yourself with hold=false");
   }
   answer_ = Answer::decision;
   decide({&context_.plan, 1});

@@ -24,12 +24,14 @@ std::optional<Problem> Guard::refusal(const Request& request) const {
   if (!token_.empty()) {
     if (has_token(request.authorization)) return std::nullopt;
     return Problem{Status::unauthorized,
-                   request.authorization.empty() ? "send the token as Authorization: Bearer TOKEN" : "the token is wrong",
+                   request.authorization.empty() ? "send the token as Authorization: Bearer TOKEN"
+                                                 : "the token is wrong",
                    "WWW-Authenticate: Bearer\r\n"};
   }
   if (!is_our_host(split_host(request.host).host)) {
-    return Problem{Status::forbidden, fmt::format("the Host {} is foreign; give the server --allow-host or a token",
-                                                  rules::quoted(request.host))};
+    return Problem{Status::forbidden,
+                   fmt::format("the Host {} is foreign; give the server --allow-host or a token",
+                               rules::quoted(request.host))};
   }
   // `same-site` would let in a page from another port of this host.
   const std::string& site = request.fetch_site;
@@ -55,8 +57,8 @@ bool Guard::is_our_host(std::string_view host) const {
   const std::optional<Reach> reach = reach_of(host);
   if (host.empty() || reach == Reach::loopback) return true;
   if (listener_ == Reach::beyond && (reach || host.find('.') == std::string_view::npos)) return true;
-  return std::ranges::any_of(allowed_hosts_,
-                             [&](const std::string& allowed) { return same_words(split_host(allowed).host, host); });
+  return std::ranges::any_of(
+      allowed_hosts_, [&](const std::string& allowed) { return same_words(split_host(allowed).host, host); });
 }
 
 }  // namespace penstock::server::http

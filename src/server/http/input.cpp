@@ -32,7 +32,8 @@ std::optional<Problem> add(Input& input, const Attribute& field) {
     if (input.cost) return bad("cost is given twice");
     input.cost = rules::parse_cost(field.value());
     if (!input.cost) {
-      return bad(fmt::format("cost must be a whole number from 0 to 10^12, not {}", rules::quoted(field.value())));
+      return bad(
+          fmt::format("cost must be a whole number from 0 to 10^12, not {}", rules::quoted(field.value())));
     }
   } else if (field.name() == "hold") {
     if (input.hold) return bad("hold is given twice");
@@ -67,8 +68,8 @@ std::optional<Problem> add(Input& input, std::string_view name, element value) {
 }
 
 template <class Shape>
-std::optional<Problem> parse(simdjson::dom::parser& json, const std::string& body, std::string_view shape_name,
-                             Shape& shape) {
+std::optional<Problem> parse(simdjson::dom::parser& json, const std::string& body,
+                             std::string_view shape_name, Shape& shape) {
   element root;
   if (const simdjson::error_code error = json.parse(body).get(root)) {
     return bad(fmt::format("the body is not valid JSON: {}", simdjson::error_message(error)));
@@ -102,7 +103,8 @@ std::optional<Problem> read_check(Input& input, element item) {
     } else if (field.key == "cost") {
       problem = add(input, field.key, field.value);
     } else {
-      problem = bad(fmt::format("unknown key {}; expected name, attributes and cost", rules::quoted(field.key)));
+      problem =
+          bad(fmt::format("unknown key {}; expected name, attributes and cost", rules::quoted(field.key)));
     }
     if (problem) return problem;
   }
@@ -116,7 +118,8 @@ InputReader::InputReader() : json_(std::make_unique<simdjson::dom::parser>()) {}
 
 InputReader::~InputReader() = default;
 
-std::optional<Problem> InputReader::read_one(std::string_view name, std::string_view query, const std::string& body) {
+std::optional<Problem> InputReader::read_one(std::string_view name, std::string_view query,
+                                             const std::string& body) {
   clear(input_);
   // Decoding never lengthens, so views into this stay valid.
   decoded_.clear();
@@ -137,7 +140,8 @@ std::optional<Problem> InputReader::read_one(std::string_view name, std::string_
 std::optional<Problem> InputReader::read_batch(const std::string& body, const Use& use) {
   simdjson::dom::array checks;
   if (auto problem = parse(*json_, body, "array of {name, attributes, cost}", checks)) return problem;
-  if (checks.size() > max_batch) return Problem{Status::content_too_large, "a batch holds at most 10000 checks"};
+  if (checks.size() > max_batch)
+    return Problem{Status::content_too_large, "a batch holds at most 10000 checks"};
 
   std::size_t index = 0;
   for (const element item : checks) {
@@ -172,7 +176,8 @@ std::optional<Problem> InputReader::read_query(std::string_view query) {
 
     const std::string_view raw_name = pair.substr(0, pair.find('='));
     const std::optional<std::string_view> name = decode(raw_name);
-    const std::optional<std::string_view> value = decode(pair.substr(std::min(pair.size(), raw_name.size() + 1)));
+    const std::optional<std::string_view> value =
+        decode(pair.substr(std::min(pair.size(), raw_name.size() + 1)));
     if (!name || !value) {
       return bad(fmt::format("in the query, {} has a % without two hex digits; write a % itself as %25",
                              rules::quoted(raw_name)));

@@ -26,7 +26,8 @@ Method method_of(verb method) {
 }
 
 Problem problem_of(const error_code& error) {
-  if (error == beast::http::error::header_limit) return {Status::headers_too_large, "the headers exceed 32 KiB"};
+  if (error == beast::http::error::header_limit)
+    return {Status::headers_too_large, "the headers exceed 32 KiB"};
   if (error == beast::http::error::body_limit) return {Status::content_too_large, "the body exceeds 1 MiB"};
   if (error == beast::http::error::bad_alloc) return overloaded("too many large bodies are arriving at once");
   return {Status::bad_request, "this is not valid HTTP/1.1: " + error.message()};
@@ -57,8 +58,11 @@ class Parser final : public beast::http::basic_parser<true> {
     request_.http_1_0 = version == 10;
   }
 
-  void on_field_impl(field known, std::string_view name, std::string_view value, error_code& /*error*/) override {
-    const auto add_to = [&](std::string& header) { (header.empty() ? header : header.append(", ")).append(value); };
+  void on_field_impl(field known, std::string_view name, std::string_view value,
+                     error_code& /*error*/) override {
+    const auto add_to = [&](std::string& header) {
+      (header.empty() ? header : header.append(", ")).append(value);
+    };
     if (known == field::host) add_to(request_.host);
     if (known == field::origin) add_to(request_.origin);
     if (known == field::authorization) add_to(request_.authorization);
@@ -90,9 +94,11 @@ class Parser final : public beast::http::basic_parser<true> {
     return on_body_impl(part, error);
   }
 
-  void on_response_impl(int /*status*/, std::string_view /*why*/, int /*version*/, error_code& /*error*/) override {}
+  void on_response_impl(int /*status*/, std::string_view /*why*/, int /*version*/,
+                        error_code& /*error*/) override {}
   void on_body_init_impl(const boost::optional<std::uint64_t>& /*size*/, error_code& /*error*/) override {}
-  void on_chunk_header_impl(std::uint64_t /*size*/, std::string_view /*extensions*/, error_code& /*error*/) override {}
+  void on_chunk_header_impl(std::uint64_t /*size*/, std::string_view /*extensions*/,
+                            error_code& /*error*/) override {}
   void on_finish_impl(error_code& /*error*/) override {}
 
   Request& request_;
@@ -105,7 +111,8 @@ class Parser final : public beast::http::basic_parser<true> {
 
 class RequestReader::Impl {
  public:
-  explicit Impl(Quota& body_memory) : body_memory_(body_memory), parser_(std::in_place, request, body_memory) {}
+  explicit Impl(Quota& body_memory)
+      : body_memory_(body_memory), parser_(std::in_place, request, body_memory) {}
 
   std::span<char> space() {
     const bool filled = end_ == buffer_.size();
@@ -120,7 +127,8 @@ class RequestReader::Impl {
   Event next() {
     if (parser_->is_done()) parser_.emplace(request, body_memory_);
     // Some clients send a spare line end after a body.
-    while (!parser_->got_some() && begin_ < end_ && (buffer_[begin_] == '\r' || buffer_[begin_] == '\n')) ++begin_;
+    while (!parser_->got_some() && begin_ < end_ && (buffer_[begin_] == '\r' || buffer_[begin_] == '\n'))
+      ++begin_;
 
     error_code error;
     while (begin_ < end_ && !error && !parser_->is_done()) {

@@ -81,12 +81,12 @@ std::int64_t whole_seconds(std::chrono::milliseconds time) {
   return std::chrono::ceil<std::chrono::seconds>(time).count();
 }
 
-void write(std::string& out, Status status, std::string_view type, std::string_view headers, std::string_view body,
-           Framing framing) {
+void write(std::string& out, Status status, std::string_view type, std::string_view headers,
+           std::string_view body, Framing framing) {
   Text head;
-  head << "HTTP/1.1 " << static_cast<std::int64_t>(status) << " " << title_of(status) << "\r\nDate: " << date()
-       << "\r\nCache-Control: no-store\r\nContent-Type: " << type << "\r\nContent-Length: " << std::ssize(body)
-       << "\r\n"
+  head << "HTTP/1.1 " << static_cast<std::int64_t>(status) << " " << title_of(status)
+       << "\r\nDate: " << date() << "\r\nCache-Control: no-store\r\nContent-Type: " << type
+       << "\r\nContent-Length: " << std::ssize(body) << "\r\n"
        << headers;
   if (!framing.keep_alive) head << "Connection: close\r\n";
   if (framing.keep_alive && framing.http_1_0) head << "Connection: keep-alive\r\n";
@@ -121,7 +121,8 @@ void add_headers(Text& text, const Decision& decision) {
   if (decision.by.empty()) return;
 
   text << "RateLimit: \"" << decision.by << "\";r=" << decision.remaining;
-  if (decision.retry_after) text << ";t=" << whole_seconds(can_retry ? *decision.retry_after : decision.reset_after);
+  if (decision.retry_after)
+    text << ";t=" << whole_seconds(can_retry ? *decision.retry_after : decision.reset_after);
   text << "\r\nRateLimit-Policy: \"" << decision.by << "\";q=" << decision.rate.count;
   // The header has no way to state a window that is not whole seconds.
   if (decision.rate.period % 1s == 0s) text << ";w=" << decision.rate.period / 1s;

@@ -24,7 +24,8 @@ constexpr std::size_t output_bytes = 16384;
 /// It waits for one thing at a time, so the handler of that thing is free to end it.
 class HttpSession final : public Session {
  public:
-  HttpSession(asio::io_context& loop, int socket, Context& context, Quota& body_memory, const Settings& settings)
+  HttpSession(asio::io_context& loop, int socket, Context& context, Quota& body_memory,
+              const Settings& settings)
       : settings_(settings),
         socket_(loop.get_executor(), asio::ip::tcp::v4(), socket),
         turn_(loop),
@@ -77,16 +78,17 @@ class HttpSession final : public Session {
   void read() {
     wait_for(reader_.started() ? Wait::rest_of_request : Wait::request);
     const std::span<char> space = reader_.space();
-    socket_.async_read_some(asio::buffer(space.data(), space.size()), [this](const error_code& error, std::size_t size) {
-      if (error == asio::error::operation_aborted && reader_.started()) {
-        refuse({Status::request_timeout, "the request did not arrive in time"});
-      } else if (error) {
-        end();
-        return;
-      }
-      reader_.received(size);
-      advance();
-    });
+    socket_.async_read_some(asio::buffer(space.data(), space.size()),
+                            [this](const error_code& error, std::size_t size) {
+                              if (error == asio::error::operation_aborted && reader_.started()) {
+                                refuse({Status::request_timeout, "the request did not arrive in time"});
+                              } else if (error) {
+                                end();
+                                return;
+                              }
+                              reader_.received(size);
+                              advance();
+                            });
   }
 
   /// Answers the requests that have arrived, until one has to wait.
@@ -118,7 +120,8 @@ class HttpSession final : public Session {
     if (wait.count() == 0) return false;
     wait_for(Wait::turn);
     // Earlier answers in a pipeline should not wait with it. What does not fit goes with this one.
-    if (error_code ignored; !output_.empty()) output_.erase(0, socket_.write_some(asio::buffer(output_), ignored));
+    if (error_code ignored; !output_.empty())
+      output_.erase(0, socket_.write_some(asio::buffer(output_), ignored));
     turn_.expires_after(wait);
     turn_.async_wait([this](const error_code& cancelled) {
       if (cancelled) exchange_.abandon(overloaded("the server is stopping before this request's turn"));
@@ -199,8 +202,8 @@ class HttpSession final : public Session {
 
 }  // namespace
 
-std::unique_ptr<Session> make_session(asio::io_context& loop, int socket, Context& context, Quota& body_memory,
-                                      const Settings& settings) {
+std::unique_ptr<Session> make_session(asio::io_context& loop, int socket, Context& context,
+                                      Quota& body_memory, const Settings& settings) {
   return std::make_unique<HttpSession>(loop, socket, context, body_memory, settings);
 }
 

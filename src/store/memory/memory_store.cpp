@@ -43,7 +43,8 @@ using Table = absl::flat_hash_map<Fingerprint, Slot<State>, KeyHash>;
 
 template <class State>
 std::size_t drop_full(Table<State>& table, Instant now) {
-  const std::size_t dropped = absl::erase_if(table, [&](const auto& entry) { return entry.second.drop_at <= now; });
+  const std::size_t dropped =
+      absl::erase_if(table, [&](const auto& entry) { return entry.second.drop_at <= now; });
   if (table.size() < table.capacity() / 8 && table.capacity() > 128) table.rehash(0);
   return dropped;
 }
@@ -62,7 +63,8 @@ struct alignas(64) MemoryStore::Shard {
 /// that a refusal stores nothing.
 class MemoryStore::Visit {
  public:
-  Visit(MemoryStore& store, const Claim& claim, Instant now) : shard_(store.shard_of(claim)), key_(claim.key) {
+  Visit(MemoryStore& store, const Claim& claim, Instant now)
+      : shard_(store.shard_of(claim)), key_(claim.key) {
     if (std::holds_alternative<algorithms::Bucket>(claim.limit->settings)) {
       find(store, shard_.buckets, *claim.limit, now);
     } else {
@@ -148,7 +150,8 @@ std::optional<Decision> MemoryStore::try_apply(const Plan& plan) {
 
   for (std::size_t i = 0; i < claims.size(); ++i) {
     decision.degraded |= visits[i].overflowed();
-    if (decision.allowed && claims[i].units > 0) visits[i].written(drop_time(*claims[i].limit, counters[i], at));
+    if (decision.allowed && claims[i].units > 0)
+      visits[i].written(drop_time(*claims[i].limit, counters[i], at));
   }
   for (Visit& visit : visits) {
     if (const std::size_t added = visit.save(); added > 0) size_.fetch_add(added, std::memory_order_relaxed);

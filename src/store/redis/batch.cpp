@@ -68,7 +68,8 @@ std::string_view Batch::command(Script script, std::optional<Instant> now) {
   redis::add_word(command_, script == Script::by_hash ? script_hash() : step_script());
   redis::add_word(command_, fmt::format_int{keys_.size()}.c_str());
   for (const std::uint16_t number : program_.key_order()) {
-    redis::add_word(command_, std::string_view{names_}.substr(keys_[number].name_start, keys_[number].name_size));
+    redis::add_word(command_,
+                    std::string_view{names_}.substr(keys_[number].name_start, keys_[number].name_size));
   }
   redis::add_word(command_, argument);
   sent_as_ = script;
@@ -106,7 +107,8 @@ void Batch::decide(Instant now) {
     const auto keys = std::span{claim_keys_}.subspan(plan.first_claim, plan.claims);
     PerClaim<Counter> counters;
     for (const std::uint16_t key : keys) counters.push_back(snapshots_[key].counter());
-    decisions_.push_back(step(plan.action, std::span{claims_}.subspan(plan.first_claim, plan.claims), counters, now));
+    decisions_.push_back(
+        step(plan.action, std::span{claims_}.subspan(plan.first_claim, plan.claims), counters, now));
     if (decisions_.back().allowed) continue;
     for (const std::uint16_t key : keys) keys_[key].refused = true;
   }

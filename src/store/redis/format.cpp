@@ -26,7 +26,8 @@ template <std::size_t Size>
 std::int64_t take(std::string_view& bytes) {
   const auto* data = reinterpret_cast<const unsigned char*>(bytes.data());
   bytes.remove_prefix(Size);
-  return static_cast<std::int64_t>(boost::endian::endian_load<std::uint64_t, Size, boost::endian::order::little>(data));
+  return static_cast<std::int64_t>(
+      boost::endian::endian_load<std::uint64_t, Size, boost::endian::order::little>(data));
 }
 
 Instant take_instant(std::string_view& bytes) { return Instant{Micros{take<7>(bytes)}}; }
@@ -47,7 +48,8 @@ BucketState read_bucket(std::string_view bytes) {
 
 }  // namespace
 
-void append_key(std::string& out, std::string_view prefix, const rules::Limit& limit, std::string_view values) {
+void append_key(std::string& out, std::string_view prefix, const rules::Limit& limit,
+                std::string_view values) {
   SHA256_CTX context;
   SHA256_Init(&context);
   SHA256_Update(&context, limit.signature.data(), limit.signature.size());

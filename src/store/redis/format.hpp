@@ -18,7 +18,8 @@
 
 namespace penstock::store {
 
-void append_key(std::string& out, std::string_view prefix, const rules::Limit& limit, std::string_view values);
+void append_key(std::string& out, std::string_view prefix, const rules::Limit& limit,
+                std::string_view values);
 
 /// A counter's state as the script reported it.
 class Snapshot {

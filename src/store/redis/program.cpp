@@ -40,7 +40,8 @@ bool is_log(const rules::Limit& limit) { return limit.rule.algorithm == Algorith
 
 void pack_bucket(std::string& out, const Bucket& bucket) {
   const Wide refill_within_wait = Wide{bucket.max_wait.count()} * bucket.gain;
-  const auto units = static_cast<std::int64_t>(std::min<Wide>(refill_within_wait / bucket.step, bucket.ceiling));
+  const auto units =
+      static_cast<std::int64_t>(std::min<Wide>(refill_within_wait / bucket.step, bucket.ceiling));
   const auto carry = bucket.step - static_cast<std::int64_t>(refill_within_wait % bucket.step);
 
   const bool leaky = bucket.kind == algorithms::BucketKind::leaky;
@@ -60,8 +61,8 @@ void pack_limit(std::string& out, const rules::Limit& limit) {
   }
   const auto& window = std::get<Window>(limit.settings);
   pack_array(out, std::to_array<std::int64_t>({is_log(limit) ? log_kind : window_kind, window.count,
-                                               window.slice.count(), window.shift.count(),
-                                               window.lag.count(), window.joins_newest ? 1 : 0}));
+                                               window.slice.count(), window.shift.count(), window.lag.count(),
+                                               window.joins_newest ? 1 : 0}));
 }
 
 }  // namespace
@@ -129,7 +130,8 @@ std::string_view Program::encode(std::optional<Instant> now) {
   key_order_.clear();
   begin_array(encoded_, limits_.size());
   for (const rules::Limit* limit : limits_) pack_limit(encoded_, *limit);
-  for (const auto fill : {&Program::encode_lone_groups, &Program::encode_shared_keys, &Program::encode_runs}) {
+  for (const auto fill :
+       {&Program::encode_lone_groups, &Program::encode_shared_keys, &Program::encode_runs}) {
     numbers_.clear();
     (this->*fill)();
     pack_array(encoded_, numbers_);

@@ -37,8 +37,8 @@ class SpentKeys {
 
   /// Read before asking Redis about a key, and passed to remember, which drops news older than a forget.
   [[nodiscard]] std::uint32_t epoch(const Fingerprint& key) const { return tags_[slot_of(key)].epoch; }
-  void remember(const Fingerprint& key, const rules::Limit& limit, std::uint32_t epoch, const Snapshot& snapshot,
-                Reading reading);
+  void remember(const Fingerprint& key, const rules::Limit& limit, std::uint32_t epoch,
+                const Snapshot& snapshot, Reading reading);
   /// For a key that has been written: what is remembered of it is out of date.
   void outdate(const Fingerprint& key);
   /// For a key that is refunded: so is what any call now in flight will say of it.

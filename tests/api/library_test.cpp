@@ -1,0 +1,215 @@
+#include <gmock/gmock.h>
+
+#include <atomic>
+#include <future>
+#include <penstock/penstock.hpp>
+#include <thread>
+
+#include "support/redis_server.hpp"
+
+namespace penstock {
+namespace {
+
+using namespace std::chrono_literals;
+using Steady = std::chrono::steady_clock;
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+constexpr const char* shop = R"(
+  limits:
+    user: {rate: 3/366day, per: user}
+    site: {rate: 1000/366day}
+    tokens: {rate: 100/366day, cost: tokens}
+    paced: {rate: 5/s, algorithm: leaky-bucket}
+  policies: {buy: {limits: [user, site]}})";
+
+class Library : public testing::TestWithParam<bool> {
+ protected:
+  Options options() {
+    if (GetParam() && !redis) redis.emplace();
+    return {.redis = redis ? redis->url() : "", .store_timeout = 30s};
+  }
+
+  std::optional<support::RedisServer> redis;
+  Engine engine{Rules::parse(shop), options()};
+};
+
+INSTANTIATE_TEST_SUITE_P(Stores, Library, testing::Bool(),
+                         [](const auto& test) { return test.param ? "Redis" : "Memory"; });
+
+TEST_P(Library, ChecksRefundsAndCharges) {
+  const Policy buy = engine.policy("buy");
+  EXPECT_EQ(buy.check({{"user", 42}}, {.cost = 3}).remaining, 0);
+  const Decision refused = buy.check({{"user", "42"}});
+  EXPECT_FALSE(refused);
+  EXPECT_EQ(refused.by, "user");
+  EXPECT_EQ(buy.refund({{"user", 42}}, 2).remaining, 2);
+  EXPECT_TRUE(buy.check({{"user", 42}}));
+  EXPECT_TRUE(buy.charge({{"user", 42}}, 10));
+  EXPECT_EQ(engine.policy("site").check({}, {.cost = 0}).remaining, 988);
+}
+
+TEST_P(Library, ABadRequestThrowsItsCause) {
+  const Policy buy = engine.policy("buy");
+  const std::string huge(8193, 'x');
+  const std::pair<std::function<Decision()>, const char*> rows[] = {
+      {[&] { return engine.policy("bug").check(); }, R"(no policy or limit "bug"; did you mean "buy"?)"},
+      {[&] {
+         return buy.check({{"usr", "a"}});
+       },
+       R"(limit "user" needs the attribute "user", which the request lacks)"},
+      {[&] {
+         return buy.check({{"user", "a"}, {"user", "b"}});
+       },
+       "given twice"},
+      {[&] {
+         return buy.check({{"user", huge}});
+       },
+       "longer than 8192 bytes"},
+      {[&] {
+         return buy.check(std::vector<Attribute>(65, {"user", 1}));
+       },
+       "at most 64 attributes"},
+      {[&] {
+         return buy.check({{"user", "a"}}, {.cost = -1});
+       },
+       "cost must be from 0"},
+      {[&] {
+         return buy.refund({{"user", "a"}}, 1'000'000'000'001);
+       },
+       "cost must be from 0"},
+      {[&] {
+         return engine.policy("tokens").check({{"tokens", -5}});
+       },
+       "not a whole number"},
+      {[&] { return engine.policy("tokens").charge(); }, "the request lacks"},
+  };
+  for (const auto& [request, cause] : rows)
+    EXPECT_THAT(request, ThrowsMessage<RequestError>(HasSubstr(cause)));
+  EXPECT_EQ(engine.policy("site").check({}, {.cost = 0}).remaining, 1000);
+  EXPECT_TRUE(buy.check({{"user", huge.substr(1)}}));
+}
+
+TEST_P(Library, ABatchIsDecidedInOrderOrNotAtAll) {
+  std::vector<Check> batch(10'000, {engine.policy("site")});
+  batch[7] = {engine.policy("buy")};
+  EXPECT_THAT([&] { return engine.check(batch); },
+              ThrowsMessage<RequestError>(HasSubstr("check 7 of the batch")));
+
+  batch[7].attributes = {{"user", "a"}};
+  const std::vector<Decision> decisions = engine.check(batch);
+  ASSERT_EQ(decisions.size(), batch.size());
+  EXPECT_EQ(decisions[7].by, "user");
+  for (std::size_t i = 0; i < decisions.size(); ++i) ASSERT_EQ(decisions[i].allowed, i < 1000) << i;
+}
+
+TEST_P(Library, ThreadsMixingEveryKindOfCallAdmitExactlyTheLimit) {
+  std::atomic<int> allowed = 0;
+  std::atomic<int> answered = 0;
+  const auto tally = [&](const Decision& decision) {
+    allowed += decision.allowed ? 1 : 0;
+    answered += decision.degraded ? 0 : 1;
+  };
+  {
+    const Engine shared{Rules::parse(shop), options()};
+    const Policy buy = shared.policy("buy");
+    std::vector<std::jthread> threads;
+    threads.reserve(4);
+    for (int thread = 0; thread < 4; ++thread) {
+      threads.emplace_back([&] {
+        for (int user = 0; user < 500; ++user) {
+          tally(buy.check({{"user", user}}));
+          buy.check_async({{"user", user}}, tally);
+          tally(shared.check(std::vector<Check>{{buy, {{"user", user}}}}).at(0));
+        }
+      });
+    }
+  }
+  EXPECT_EQ(answered, 4 * 500 * 3);
+  EXPECT_EQ(allowed, 1000);
+}
+
+TEST_P(Library, AnAnswerWithAWaitIsHeldUntilTheTurnUnlessTheCallerSaysNot) {
+  const Policy paced = engine.policy("paced");
+  const Steady::time_point began = Steady::now();
+  EXPECT_EQ(paced.check().wait, 0ms);
+  EXPECT_TRUE(paced.check());
+  EXPECT_GE(Steady::now() - began, 199ms);
+
+  std::promise<Steady::time_point> answered;
+  paced.check_async({}, [&](const Decision&) { answered.set_value(Steady::now()); });
+  EXPECT_GE(answered.get_future().get() - began, 399ms);
+
+  engine.reload(
+      Rules::parse("limits: {paced: {rate: 1/h, burst: 9, max_wait: 1day, algorithm: leaky-bucket}}"));
+  EXPECT_TRUE(paced.check({}, {.hold = false}));
+  EXPECT_GT(paced.check({}, {.hold = false}).wait, 59min);
+}
+
+TEST_P(Library, AHandleFollowsReloads) {
+  const Policy site = engine.policy("site");
+  EXPECT_TRUE(site.check({}, {.cost = 3}));
+  engine.reload(Rules{{.limits = {{.name = "site", .rate = {20, 24h * 366}}}}});
+  EXPECT_EQ(site.check({}, {.cost = 5}).remaining, 12);
+  engine.reload(Rules{{.limits = {{.name = "other", .rate = {1, 1s}}}}});
+  EXPECT_THAT([&] { return site.check(); },
+              ThrowsMessage<RequestError>(HasSubstr(R"(no policy or limit "site")")));
+}
+
+TEST_P(Library, ReloadingUnderLoadLosesNoCount) {
+  std::atomic<int> allowed = 0;
+  {
+    Engine busy{Rules::parse(shop), options()};
+    const std::jthread reloader{[&](const std::stop_token& stop) {
+      while (!stop.stop_requested()) busy.reload(Rules::parse(shop));
+    }};
+    const Policy site = busy.policy("site");
+    for (int i = 0; i < 20'000; ++i)
+      site.check_async({}, [&](const Decision& decision) { allowed += decision ? 1 : 0; });
+  }
+  EXPECT_EQ(allowed, 1000);
+}
+
+TEST(LibraryOnRedis, ACallbackMayCheckAgainButNotBlock) {
+  const support::RedisServer redis;
+  const Engine engine{Rules::parse(shop), {.redis = redis.url(), .store_timeout = 30s}};
+  const Policy site = engine.policy("site");
+  std::promise<Decision> second;
+  site.check_async({}, [&](const Decision&) {
+    EXPECT_THAT([&] { return site.check(); }, ThrowsMessage<Error>(HasSubstr("use check_async")));
+    site.check_async({}, [&](const Decision& decision) { second.set_value(decision); });
+  });
+  EXPECT_EQ(second.get_future().get().remaining, 998);
+}
+
+TEST(LibraryOnRedis, EnginesShareLimitsOnlyUnderOnePrefixAndDatabase) {
+  const support::RedisServer redis;
+  const auto left_after_a_check = [](const Options& options) {
+    return Engine{Rules::parse(shop), options}.policy("site").check().remaining;
+  };
+  EXPECT_EQ(left_after_a_check({.redis = redis.url(), .store_timeout = 30s}), 999);
+  EXPECT_EQ(left_after_a_check({.redis = redis.url(), .store_timeout = 30s}), 998);
+  EXPECT_EQ(left_after_a_check({.redis = redis.url(), .prefix = "other", .store_timeout = 30s}), 999);
+  EXPECT_EQ(left_after_a_check({.redis = redis.url() + "/1", .store_timeout = 30s}), 999);
+}
+
+TEST(LibrarySetUp, BadRulesOrOptionsThrowTheirCause) {
+  EXPECT_THAT([] { return Rules{{.limits = {{.name = "a"}}}}; },
+              ThrowsMessage<RulesError>(HasSubstr("a rate is required")));
+  EXPECT_THAT([] { return Rules::load("/nowhere.yaml"); },
+              ThrowsMessage<RulesError>(HasSubstr("No such file")));
+  const std::string nowhere = "unix:///nowhere";
+  const std::pair<Options, const char*> rows[] = {
+      {{.max_keys = 0}, "at least 1"},
+      {{.redis = nowhere, .prefix = "{a}"}, "prefix"},
+      {{.redis = nowhere, .store_timeout = 0ms}, "timeout"},
+      {{.redis = nowhere, .clock = [] { return Instant{}; }}, "time is Redis's"},
+  };
+  for (const auto& row : rows) {
+    EXPECT_THAT([&] { return Engine(Rules::parse(shop), row.first); },
+                ThrowsMessage<Error>(HasSubstr(row.second)));
+  }
+}
+
+}  // namespace
+}  // namespace penstock

@@ -1,0 +1,146 @@
+#include "rules/load.hpp"
+
+#include <fmt/core.h>
+#include <gmock/gmock.h>
+
+#include "rules/describe.hpp"
+
+namespace penstock::rules {
+namespace {
+
+using testing::HasSubstr;
+
+std::string fault_in(const std::string& yaml) {
+  try {
+    parse({.text = yaml});
+  } catch (const RulesError& error) {
+    return error.what();
+  }
+  return "no fault";
+}
+
+std::string described(const std::string& yaml) { return describe(*parse({.text = yaml})); }
+
+TEST(Load, AFaultInALimitNamesItsLineAndCause) {
+  // Each is the last line of a limit that begins on line 2.
+  const std::pair<std::string, const char*> rows[] = {
+      {"brust: 3", R"(unknown key "brust"; did you mean "burst"?)"},
+      {"colour: red", "expected one of rate, algorithm, burst"},
+      {"rate: 6/s", R"("rate" is repeated from line 3)"},
+      {"Rate: 6/s", R"("rate" is repeated)"},
+      {"algorithm: token-buckit", R"(did you mean "token-bucket"?)"},
+      {"burst:", R"("burst" has no value)"},
+      {"burst: [1]", "takes a plain value"},
+      {"burst: 2.5", "not a whole number"},
+      {"burst: 0", "burst must be from 1"},
+      {"burst: 1000000000001", "burst must be from 1"},
+      {"burst: 15811200001", "over 100 years to refill"},
+      {"max_wait: 5", "not a duration"},
+      {"max_wait: 25h", "max_wait must be from 0 to 1day"},
+      {"starts: first-request", "starts has no effect except on a fixed-window"},
+      {"utc_offset: +08:00", "utc_offset has no effect"},
+      {"cost: 0", "cost must be from 1"},
+      {"cost: -1", "not a whole number"},
+      {"cost: 6", "a cost of 6 can never fit in 5"},
+      {"per: []", "empty list"},
+      {"per: [a, a]", R"("a" is listed twice)"},
+      {"per: a, b", "a list goes in brackets"},
+      {"per: cost", "reserved"},
+      {"per: ''", "1 to 128 printable bytes"},
+      {"when: free", "takes a map"},
+      {"when: {}", "when is empty"},
+      {"when: {ip: 10.0.0.0/33}", "not an address range"},
+      {"when: {ip: 10.0.0/8}", "not an address range"},
+      {"when: {plan: !free }", "YAML tag"},
+      {"when: {host: *.example.com}", "needs quotes"},
+      {"algorithm: sliding-log\n    burst: 5", "burst has no effect"},
+      {"algorithm: fixed-window\n    max_wait: 1s", "max_wait has no effect"},
+      {"algorithm: fixed-window\n    utc_offset: '+24:00'", "less than 24 hours"},
+      {"algorithm: fixed-window\n    starts: first-request\n    utc_offset: '+01:00'", "has no effect"},
+  };
+  for (const auto& [lines, cause] : rows) {
+    const std::string fault = fault_in("limits:\n  a:\n    rate: 5/s\n    " + lines + "\n");
+    EXPECT_THAT(fault, testing::StartsWith(fmt::format("rules:{}: ", 4 + std::ranges::count(lines, '\n'))));
+    EXPECT_THAT(fault, HasSubstr(cause));
+  }
+}
+
+TEST(Load, AFaultElsewhereNamesItsLineAndCause) {
+  const std::string two =
+      "limits:\n  a: {rate: 1/s, max_wait: 1s}\n  b: {rate: 1/s, algorithm: leaky-bucket}\n";
+  const std::pair<std::string, const char*> rows[] = {
+      {"", "rules:1: the rules define no limits"},
+      {"- a", "rules:1: a rules file is a map"},
+      {",", "rules:1: this is not valid YAML"},
+      {"limits: {a: {rate: 1/s}", "this is not valid YAML"},
+      {"limits:\n\ta: {rate: 1/s}", "rules:2: this is not valid YAML: illegal map value; indent with spaces"},
+      {"limit: {}", R"(rules:1: unknown key "limit"; did you mean "limits"?)"},
+      {"limits:\n  a: 5/s", R"(rules:2: "a" takes a map, such as {rate: 5/s})"},
+      {"limits:\n  a: {per: user}", R"(rules:2: limit "a": a rate is required)"},
+      {"limits:\n  a: {rate:5/s}", "put a space after the colon"},
+      {"limits:\n  a: {rate: 0.5/s}", "write 1/2s"},
+      {"limits:\n  a: {rate: 1000000000001/s}", "count must be from 0 to 10^12"},
+      {"limits:\n  a: {rate: 1/367day}", "period must be from 1ms to 366day"},
+      {"limits:\n  a: {rate: 1/0.999ms}", "period must be from 1ms to 366day"},
+      {"limits:\n  a: {rate: 100001/s, algorithm: sliding-log}", "at most 100000"},
+      {"limits:\n  a: {rate: 0/s, burst: 5}", "burst has no effect"},
+      {"limits:\n  a b: {rate: 1/s}", R"(rules:2: limit "a b": a name is)"},
+      {two + "  a: {rate: 2/s}", R"(rules:4: "a" is repeated from line 2)"},
+      {two + "---\n" + two, "rules:5: a second YAML document"},
+      {two + "policies:\n  a: {limits: [b]}", "rules:5: policy \"a\": the name is taken"},
+      {two + "policies:\n  p: {}", "rules:5: policy \"p\": a policy needs from 1 to 16 limits"},
+      {two + "policies:\n  p:\n    limits: [A]",
+       R"(rules:6: policy "p": there is no limit "A"; did you mean "a"?)"},
+      {two + "policies:\n  p: {limits: [a, a]}", "listed twice"},
+      {two + "policies:\n  p: {limits: [a, b]}", "only one such limit"},
+      {two + "policies:\n  p: {limits: a}\n  q: {limits: p}", "rules:6: policy \"q\": \"p\" is a policy"},
+      {std::string(100, '['), "nested more than 32 deep"},
+      {"a: &a [*a]", "inside its own anchor"},
+      {std::string(max_file_bytes + 1, '#'), "larger than 8 MiB"},
+  };
+  for (const auto& [yaml, fault] : rows) EXPECT_THAT(fault_in(yaml), HasSubstr(fault));
+}
+
+TEST(Load, AliasesCannotMakeASmallFileHuge) {
+  std::string yaml = "a0: &a0 x\n";
+  for (int i = 1; i < 30; ++i) yaml += fmt::format("a{0}: &a{0} [*a{1}, *a{1}, *a{1}]\n", i, i - 1);
+  EXPECT_THAT(fault_in(yaml), HasSubstr("expand to more than"));
+}
+
+TEST(Load, TheEndsOfTheRangesAreValid) {
+  for (const char* limit :
+       {"rate: 1000000000000/ms", "rate: 1/366day, burst: 100", "rate: 5/s, burst: 15811200000",
+        "rate: 100000/s, algorithm: sliding-log", "rate: 1/s, max_wait: 1day"}) {
+    EXPECT_EQ(fault_in(fmt::format("limits: {{a: {{{}}}}}", limit)), "no fault");
+  }
+}
+
+TEST(Load, AFileMeansTheSameHoweverItWasSaved) {
+  const std::string clean = "limits:\n  a: {rate: 5/s, algorithm: leaky-bucket, max_wait: 1s}\n";
+  std::string utf16 = "\xff\xfe";
+  for (const char letter : clean) utf16 += {letter, '\0'};
+  for (const std::string& yaml : {
+           "\xef\xbb\xbf" + clean,
+           utf16,
+           "---\n" + clean + "policies:\n---\n",
+           std::string{
+               "Limits:\r\n\r\n  a:\r\n    RATE: 5/S\r\n    algorithm: Leaky_Bucket\r\n    max-wait: 1 sec"},
+           std::string{
+               R"({"limits": {"a": {"rate": "5/s", "algorithm": "leaky-bucket", "max_wait": "1s"}}})"},
+           std::string{"limits:\n  a: {<<: {rate: 9/s, max_wait: 1s}, rate: 5/s, algorithm: leaky-bucket}"},
+       }) {
+    EXPECT_EQ(described(yaml), described(clean));
+  }
+}
+
+TEST(Describe, GivesTheMostThatEachAlgorithmAdmitsInAPeriod) {
+  EXPECT_THAT(described("limits: {a: {rate: 100/min}}"), HasSubstr("at most 200 in any 1min"));
+  EXPECT_THAT(described("limits: {a: {rate: 100/min, burst: 5}}"), HasSubstr("at most 105 in any 1min"));
+  EXPECT_THAT(described("limits: {a: {rate: 100/min, algorithm: fixed-window}}"),
+              HasSubstr("so 200 in the 1min"));
+  EXPECT_THAT(described("limits: {a: {rate: 100/min, algorithm: sliding-window}}"),
+              HasSubstr("at most 100 in any 1min"));
+}
+
+}  // namespace
+}  // namespace penstock::rules

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <thread>
+
+#include "server/server.hpp"
+
+namespace penstock::tests {
+
+struct Response {
+  int status = 0;  ///< Zero if the server closed the connection instead.
+  std::string head;
+  std::string body;
+
+  /// Empty if absent.
+  [[nodiscard]] std::string header(std::string_view name) const;
+};
+
+/// A connection to a loopback port that sends whatever bytes it is told to.
+class Client {
+ public:
+  explicit Client(std::uint16_t port);
+  Client(const Client&) = delete;
+  Client& operator=(const Client&) = delete;
+  ~Client();
+
+  void send(std::string_view bytes) const;
+  Response receive();
+  /// `request` is a method and a target. Each of `headers` ends with CRLF.
+  void start(std::string_view request, std::string_view body = "", std::string_view headers = "") const;
+  Response call(std::string_view request, std::string_view body = "", std::string_view headers = "");
+
+ private:
+  bool read_more();
+
+  int socket_;
+  std::string unread_;
+};
+
+/// A server in this process, on the memory store, whose clock stands still.
+class LocalServer {
+ public:
+  explicit LocalServer(const std::string& yaml, server::Settings settings = {});
+  LocalServer(const LocalServer&) = delete;
+  LocalServer& operator=(const LocalServer&) = delete;
+  ~LocalServer() { server_.stop(); }
+
+  [[nodiscard]] std::uint16_t port() const { return server_.port(); }
+  void stop() { server_.stop(); }
+
+  std::atomic<Instant> now{};
+
+ private:
+  engine::Engine engine_;
+  server::Server server_;
+  std::jthread thread_;
+};
+
+}  // namespace penstock::tests

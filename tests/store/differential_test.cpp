@@ -1,0 +1,224 @@
+// Random rules and traffic, on one virtual clock, through both stores and the model.
+// PENSTOCK_TEST_SEEDS sets how many seeds each test tries.
+#include <fmt/format.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <map>
+#include <random>
+
+#include "model.hpp"
+#include "rig.hpp"
+#include "rules/load.hpp"
+
+namespace penstock::tests {
+namespace {
+
+using std::chrono::microseconds;
+using store::Action;
+using namespace std::chrono_literals;
+
+constexpr std::int64_t max_count = algorithms::max_count;
+constexpr int limits_in_the_rules = 3;
+constexpr int moments_for_a_seed = 120;
+
+class Traffic {
+ public:
+  explicit Traffic(int seed) : random_(seed) {
+    for (Shape& shape : shapes_) {
+      shape.algorithm = rules::algorithm_names.at(below(5)).second;
+      shape.period = spread(algorithms::min_period.count(), algorithms::max_period.count());
+    }
+    change_rules();
+  }
+
+  /// Keeps each limit's algorithm and window period, so that its state carries over.
+  void change_rules() {
+    yaml = "policies: {all: {limits: [l0, l1, l2]}, two: {limits: [l2, l1]}}\nlimits:\n";
+    for (int i = 0; i < limits_in_the_rules; ++i) {
+      yaml +=
+          fmt::format("  l{}: {{{}{}}}\n", i, settings(shapes_.at(i), i == 1), i < 2 ? ", per: user" : "");
+    }
+  }
+
+  std::vector<Ask> asks(int most) {
+    std::vector<Ask> batch;
+    for (std::int64_t left = spread(1, most); left > 0; --left) {
+      batch.push_back(!batch.empty() && below(3) == 0 ? batch.at(below(std::ssize(batch))) : ask());
+    }
+    return batch;
+  }
+
+  /// Mostly about what a limit needs to regain a little, and often right on the edge of a refusal.
+  microseconds pause(const Decision& last) {
+    const Shape& shape = shapes_.at(below(limits_in_the_rules));
+    switch (below(8)) {
+      case 0:
+        return std::min<microseconds>(last.retry_after.value_or(0ms), 24h * 100) -
+               microseconds{below(2) * below(1000)};
+      case 1:
+        return microseconds{spread(1, std::min(shape.period * 2, algorithms::max_period.count() / 4))};
+      case 2:
+        return microseconds{below(3)};
+      default:
+        return microseconds{
+            below(std::min(shape.period / std::min<std::int64_t>(shape.size, 40), 86'400'000'000) + 1)};
+    }
+  }
+
+  std::int64_t below(std::int64_t bound) { return static_cast<std::int64_t>(random_() % bound); }
+
+  std::string yaml;
+
+ private:
+  struct Shape {
+    Algorithm algorithm{};
+    std::int64_t period = 0;
+    std::int64_t size = 0;
+  };
+
+  /// Every order of magnitude is as likely as any other, and the ends of the range more so.
+  std::int64_t spread(std::int64_t low, std::int64_t high) {
+    if (below(5) == 0) return below(2) == 0 ? std::min(low + below(2), high) : std::max(high - below(2), low);
+    const double share = static_cast<double>(below(1'000'000)) / 1e6;
+    const double value =
+        static_cast<double>(low) * std::pow(static_cast<double>(high) / static_cast<double>(low), share);
+    return std::clamp(static_cast<std::int64_t>(value), low, high);
+  }
+
+  std::string settings(Shape& shape, bool may_wait) {
+    const bool leaky = shape.algorithm == Algorithm::leaky_bucket;
+    const bool bucket = leaky || shape.algorithm == Algorithm::token_bucket;
+    if (bucket && below(2) == 0) shape.period = spread(1000, algorithms::max_period.count());
+    const std::int64_t most =
+        shape.algorithm == Algorithm::sliding_log ? algorithms::max_log_entries : max_count;
+    const Rate rate{spread(1, below(2) == 0 ? 50 : most), microseconds{shape.period}};
+    shape.size = rate.count;
+
+    std::string text = fmt::format("algorithm: {}, rate: {}/{}.{:03}ms", rules::to_string(shape.algorithm),
+                                   rate.count, shape.period / 1000, shape.period % 1000);
+    if (bucket && below(2) == 0) {
+      shape.size = spread(1, std::min(max_count, algorithms::refilled_in(rate, algorithms::max_refill_time)));
+      text += fmt::format(", burst: {}", shape.size);
+    }
+    if (bucket) text += fmt::format(", max_wait: {}ms", may_wait ? spread(1, 86'400'000) : 0);
+    if (shape.algorithm == Algorithm::fixed_window) {
+      text +=
+          std::array{"", ", starts: first-request", ", utc_offset: '+05:45'", ", utc_offset: '-08:00'"}.at(
+              below(4));
+    }
+    return text;
+  }
+
+  Ask ask() {
+    const std::int64_t limit = below(limits_in_the_rules);
+    const std::int64_t size = shapes_.at(limit).size;
+    const std::array<std::int64_t, 8> costs{0,
+                                            1,
+                                            1,
+                                            1,
+                                            spread(1, size),
+                                            spread(1, size / 8 + 1),
+                                            std::min(size + below(2), max_count),
+                                            1 + size / 30};
+    Ask made{below(4) == 0 ? std::array{"all", "two"}.at(below(2)) : fmt::format("l{}", limit),
+             {{"user", std::to_string(below(2))}},
+             below(150) == 0 ? max_count : costs.at(below(8))};
+    if (below(7) == 0) made.action = below(3) == 0 ? Action::charge : Action::refund;
+    return made;
+  }
+
+  std::mt19937_64 random_;
+  std::array<Shape, limits_in_the_rules> shapes_;
+};
+
+/// The counters of the model for one set of rules.
+class Model {
+ public:
+  explicit Model(const std::string& yaml) : book_(rules::parse({.text = yaml})) {}
+
+  Decision ask(const Ask& ask, microseconds since_start) {
+    std::vector<ModelCounter*> named;
+    for (const rules::Limit* limit : book_->find(ask.name)->limits) {
+      const std::string key = limit->rule.name + (limit->per.empty() ? "" : ask.attributes.at(0).second);
+      named.push_back(&counters_.try_emplace(key, limit->rule).first->second);
+    }
+    return ModelCounter::decide(named, ask.action, ask.cost,
+                                (start + since_start).time_since_epoch().count());
+  }
+
+ private:
+  std::shared_ptr<const rules::Rulebook> book_;
+  std::map<std::string, ModelCounter> counters_;
+};
+
+struct Trial {
+  Kind redis = Kind::redis_uncached;
+  int largest_batch = 1;
+  /// The clock steps back and the rules change, neither of which the model knows about.
+  bool upheavals = false;
+};
+
+void run_seed(const Trial& trial, int seed, Rig& redis, std::map<Reason, int>& seen) {
+  Traffic traffic{seed};
+  Rig memory{Kind::memory, traffic.yaml, 1000};
+  Model model{traffic.yaml};
+  redis.redis().call({"FLUSHALL"});
+  redis.reload(traffic.yaml);
+
+  microseconds now = 24h * 400;
+  Decision last;
+  for (int moment = 0; moment < moments_for_a_seed; ++moment) {
+    const microseconds pause = std::max(traffic.pause(last), 0us);
+    now += trial.upheavals && traffic.below(8) == 0 ? -pause : pause;
+    memory.at(now);
+    redis.at(now);
+    if (trial.upheavals && traffic.below(15) == 0) {
+      traffic.change_rules();
+      memory.reload(traffic.yaml);
+      redis.reload(traffic.yaml);
+    }
+
+    const std::vector<Ask> asks = traffic.asks(trial.largest_batch);
+    const std::vector<Decision> from_memory = memory.ask_all(asks);
+    const std::vector<Decision> from_redis = redis.ask_all(asks);
+    for (std::size_t i = 0; i < asks.size(); ++i) {
+      last = from_memory[i];
+      const Decision modelled = trial.upheavals ? from_redis[i] : model.ask(asks[i], now);
+      ++seen[last.reason];
+      if (last == from_redis[i] && last == modelled) continue;
+      FAIL() << "seed " << seed << ", moment " << moment << ", request " << i << ": action "
+             << static_cast<int>(asks[i].action) << " on " << asks[i].name << " at cost " << asks[i].cost
+             << "\nmemory: " << last << "\nRedis:  " << from_redis[i] << "\nmodel:  " << modelled << "\n"
+             << traffic.yaml;
+    }
+  }
+}
+
+void run(const Trial& trial) {
+  const char* asked = std::getenv("PENSTOCK_TEST_SEEDS");
+  const int seeds = asked != nullptr ? std::stoi(asked) : 60;
+  Rig redis{trial.redis, "limits: {it: {rate: 1/s}}"};
+  std::map<Reason, int> seen;
+  for (int seed = 0; seed < seeds && !testing::Test::HasFailure(); ++seed) run_seed(trial, seed, redis, seen);
+
+  // Agreement would mean little if nearly every answer were the same.
+  EXPECT_GT(seen[Reason::ok], seeds * 30);
+  EXPECT_GT(seen[Reason::limited], seeds * 15);
+  EXPECT_GT(seen[Reason::too_large], seeds * 3);
+}
+
+TEST(Differential, BatchesAgreeWithTheModel) { run({.largest_batch = 20}); }
+
+TEST(Differential, RememberingSpentKeysChangesNoAnswer) { run({.redis = Kind::redis}); }
+
+TEST(Differential, TheStoresAgreeThroughClockStepsAndReloads) {
+  run({.largest_batch = 20, .upheavals = true});
+}
+
+TEST(Differential, TheStoresAgreeOnFullBatches) { run({.largest_batch = 300, .upheavals = true}); }
+
+}  // namespace
+}  // namespace penstock::tests

@@ -1,0 +1,72 @@
+#include <gtest/gtest.h>
+
+#include <algorithm>
+
+#include "engine/planner.hpp"
+#include "rig.hpp"
+#include "rules/load.hpp"
+
+namespace penstock::tests {
+namespace {
+
+using namespace std::chrono_literals;
+
+Ask user(int number) { return {"it", {{"user", std::to_string(number)}}}; }
+
+constexpr const char* one_an_hour = "limits: {it: {rate: 1/h, per: user}, site: {rate: 1/h}}";
+
+TEST(MemoryStore, StoresNothingForALookOrARefusal) {
+  Rig rig{Kind::memory, one_an_hour};
+  EXPECT_TRUE(rig.ask({"it", {{"user", "a"}}, 0}));
+  EXPECT_FALSE(rig.ask({"it", {{"user", "b"}}, 2}));
+  EXPECT_EQ(rig.memory().size(), 0U);
+}
+
+TEST(MemoryStore, DropsFullCountersAsItIsUsed) {
+  Instant now = start;
+  store::MemoryStore memory{4000, [&] { return now; }};
+  const auto book = rules::parse({.text = "limits: {it: {rate: 1/100ms, per: user}}"});
+  store::Plan plan;
+  for (int number = 0; number < 20'000; ++number) {
+    now += 1ms;
+    ASSERT_FALSE(engine::make_plan(*book->find("it"), {.attributes = {{"user", number}}}, plan));
+    ASSERT_FALSE(memory.try_apply(plan)->degraded);
+    ASSERT_LE(memory.size(), 200U);
+  }
+}
+
+TEST(MemoryStore, PastItsBoundKeepsLiveCountersAndMakesNewKeysShare) {
+  Rig rig{Kind::memory, one_an_hour, 100};
+  for (int number = 0; number < 100; ++number) ASSERT_FALSE(rig.ask(user(number)).degraded);
+
+  std::vector<Ask> flood;
+  for (int number = 100; number < 20'000; ++number) flood.push_back(user(number));
+  const std::vector<Decision> decisions = rig.ask_all(flood);
+  EXPECT_TRUE(std::ranges::all_of(decisions, &Decision::degraded));
+  EXPECT_LE(std::ranges::count(decisions, true, &Decision::allowed), 1024);
+  EXPECT_LE(rig.memory().size(), 100U + 1024U);
+
+  for (int number = 0; number < 100; ++number) {
+    const Decision decision = rig.ask(user(number));
+    ASSERT_FALSE(decision.allowed || decision.degraded) << number;
+  }
+  EXPECT_FALSE(rig.ask({"site"}).degraded) << "a limit without `per` always has its own counter";
+}
+
+TEST(MemoryStore, WhenFullFindsTheRoomThatTimeHasFreed) {
+  Instant now = start;
+  store::MemoryStore memory{2, [&] { return now; }};
+  const auto book = rules::parse({.text = one_an_hour});
+  const auto degraded = [&](int number) {
+    store::Plan plan;
+    return engine::make_plan(*book->find("it"), {.attributes = {{"user", number}}}, plan) ||
+           memory.try_apply(plan)->degraded;
+  };
+  EXPECT_FALSE(degraded(1) || degraded(2));
+  EXPECT_TRUE(degraded(3));
+  now += 61min;
+  EXPECT_FALSE(degraded(4));
+}
+
+}  // namespace
+}  // namespace penstock::tests

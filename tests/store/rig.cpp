@@ -1,0 +1,90 @@
+#include "rig.hpp"
+
+#include <algorithm>
+#include <boost/asio/io_context.hpp>
+#include <iostream>
+#include <stdexcept>
+
+#include "engine/planner.hpp"
+#include "rules/load.hpp"
+#include "store/redis/redis_store.hpp"
+
+namespace penstock {
+
+std::ostream& operator<<(std::ostream& out, const Decision& decision) {
+  return out << to_string(decision.reason) << " by " << decision.by << ", " << decision.remaining << " of "
+             << decision.limit << ", retry "
+             << (decision.retry_after ? std::to_string(decision.retry_after->count()) : "never") << ", reset "
+             << decision.reset_after.count() << ", wait " << decision.wait.count()
+             << (decision.degraded ? ", degraded" : "");
+}
+
+}  // namespace penstock
+
+namespace penstock::tests {
+namespace {
+
+constexpr const char* expire_keys = R"(
+  for _, key in ipairs(redis.call('KEYS', '*')) do
+    local expiry = redis.call('PEXPIRETIME', key)
+    if expiry >= 0 and expiry < tonumber(ARGV[1]) then redis.call('DEL', key) end
+  end)";
+
+}  // namespace
+
+Rig::Rig(Kind kind, const std::string& yaml, std::size_t max_keys)
+    : kind_(kind), loop_(std::make_unique<boost::asio::io_context>()) {
+  reload(yaml);
+  const Clock clock = [this] { return now_; };
+  if (kind == Kind::memory) {
+    store_ = std::make_unique<store::MemoryStore>(max_keys, clock);
+  } else {
+    const Log log = [](LogLevel /*level*/, std::string_view message) { std::cerr << message << '\n'; };
+    store_ = std::make_unique<store::RedisStore>(store::RedisStore::Settings{
+        redis::Url::parse(server_.emplace().url()), "penstock", std::chrono::seconds{30}, log, clock});
+  }
+  lane_ = store_->open_lane(*loop_);
+}
+
+Rig::~Rig() = default;
+
+void Rig::reload(const std::string& yaml) { book_ = rules::parse({.text = yaml}); }
+
+void Rig::at(std::chrono::microseconds since_start) {
+  now_ = start + since_start;
+  if (kind_ == Kind::memory) {
+    memory().sweep();
+  } else {
+    const auto millisecond = now_.time_since_epoch() / std::chrono::milliseconds{1};
+    redis().call({"EVAL", expire_keys, "0", std::to_string(millisecond)});
+  }
+}
+
+std::vector<Decision> Rig::ask_all(const std::vector<Ask>& asks) {
+  std::vector<Decision> decisions(asks.size());
+  for (std::size_t i = 0; i < asks.size(); ++i) {
+    std::vector<Attribute> attributes;
+    attributes.reserve(asks[i].attributes.size());
+    for (const auto& [name, value] : asks[i].attributes) attributes.emplace_back(name, value);
+    store::Plan plan;
+    const engine::Request request{asks[i].action, attributes, asks[i].cost};
+    if (const auto fault = engine::make_plan(*book_->find(asks[i].name), request, plan))
+      throw RequestError(*fault);
+
+    const bool bypass = kind_ == Kind::redis_uncached && !plan.claims().empty();
+    if (const std::optional<Decision> decision = bypass ? std::nullopt : store_->try_apply(plan)) {
+      decisions[i] = *decision;
+    } else {
+      lane_->submit(plan, [&decisions, i](const Decision& later) { decisions[i] = later; });
+    }
+  }
+  while (lane_ && !lane_->idle()) loop_->run_one();
+  return decisions;
+}
+
+int Rig::count(const Ask& one, int times) {
+  return static_cast<int>(
+      std::ranges::count(ask_all(std::vector<Ask>(times, one)), true, &Decision::allowed));
+}
+
+}  // namespace penstock::tests

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <ostream>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "store/memory/memory_store.hpp"
+#include "support/redis_server.hpp"
+
+namespace penstock {
+std::ostream& operator<<(std::ostream& out, const Decision& decision);
+}
+
+namespace penstock::tests {
+
+/// 2100-01-01, a midnight. It is ahead of the real clock, by which Redis expires keys.
+constexpr Instant start{std::chrono::seconds{4'102'444'800}};
+
+struct Ask {
+  std::string name;
+  std::vector<std::pair<std::string, std::string>> attributes{};
+  std::int64_t cost = 1;
+  store::Action action = store::Action::take;
+};
+
+enum class Kind : std::uint8_t {
+  memory,
+  redis,
+  redis_uncached,  ///< Every request goes to the script.
+};
+
+/// Rules and a real store, on a clock that the test moves.
+class Rig {
+ public:
+  Rig(Kind kind, const std::string& yaml, std::size_t max_keys = 1'000'000);
+  Rig(const Rig&) = delete;
+  Rig& operator=(const Rig&) = delete;
+  ~Rig();
+
+  void reload(const std::string& yaml);
+  /// Sets the clock, in either direction, and drops what a store would have dropped by then.
+  void at(std::chrono::microseconds since_start);
+
+  /// They reach the store together.
+  std::vector<Decision> ask_all(const std::vector<Ask>& asks);
+  Decision ask(const Ask& one) { return ask_all({one}).at(0); }
+  /// How many of `times` requests are allowed.
+  int count(const Ask& one, int times);
+
+  support::RedisServer& redis() { return server_.value(); }
+  store::MemoryStore& memory() { return dynamic_cast<store::MemoryStore&>(*store_); }
+
+ private:
+  Kind kind_;
+  Instant now_ = start;
+  std::shared_ptr<const rules::Rulebook> book_;
+  std::optional<support::RedisServer> server_;
+  std::unique_ptr<store::Store> store_;
+  std::unique_ptr<boost::asio::io_context> loop_;
+  std::unique_ptr<store::Lane> lane_;
+};
+
+}  // namespace penstock::tests
