@@ -1,0 +1,106 @@
+#include "http.hpp"
+
+#include <fmt/core.h>
+
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "meter.hpp"
+#include "support/redis_server.hpp"
+#include "wrk.hpp"
+
+namespace penstock::bench {
+namespace {
+
+constexpr int checks_per_batch = 100;
+
+struct Service {
+  std::vector<std::string> command;
+  std::uint16_t port = 0;
+  support::RedisServer* redis = nullptr;
+  int checks_per_request = 1;
+};
+
+std::string loopback(std::uint16_t port) { return fmt::format("127.0.0.1:{}", port); }
+
+void await_ready(support::Process& server, const std::string& url) {
+  const auto ready = [&] {
+    return support::run({"curl", "-fs", "--max-time", "5", "--noproxy", "*", url + "/readyz"}).status == 0;
+  };
+  if (!support::eventually([&] { return !server.running() || ready(); }) || !server.running()) {
+    throw std::runtime_error("the server did not become ready: " + server.err());
+  }
+}
+
+Sample measure(const Service& service, const Workload& workload, Seconds length) {
+  const Wrk wrk{"http://" + loopback(service.port), workload.keys, service.checks_per_request};
+  support::Process server{service.command};
+  await_ready(server, wrk.url);
+  wrk.fill();
+
+  std::optional<CpuMeter> redis_cpu;
+  if (service.redis != nullptr) redis_cpu.emplace(service.redis->process().pid());
+  const CpuMeter server_cpu{server.pid()};
+  const Wrk::Result result = wrk.measure(length);
+  Sample sample = throughput(result.decisions, {.elapsed = result.elapsed,
+                                                .redis_cpu = redis_cpu ? redis_cpu->used() : Seconds{},
+                                                .server_cpu = server_cpu.used()});
+  sample.p99_us = result.p99_us;
+
+  // A 200 alone does not show that the server counted the request.
+  if (service.redis != nullptr && service.redis->number({"DBSIZE"}) < workload.keys) {
+    throw std::runtime_error("Redis does not hold every key");
+  }
+  return sample;
+}
+
+Sample serve(const Workload& workload, Seconds length, support::RedisServer* redis, int checks_per_request) {
+  const support::Scratch files;
+  const std::uint16_t port = support::free_port();
+  std::vector<std::string> command{PENSTOCK_BINARY, "serve", "--threads", "1", "--http", loopback(port)};
+  command.insert(command.end(), {"--rules", files.write("rules.yaml", rules_for(workload))});
+  if (redis != nullptr) {
+    command.insert(command.end(), {"--redis", redis->url()});
+    command.insert(command.end(), {"--store-timeout", fmt::format("{}s", store_timeout.count())});
+  }
+  return measure({command, port, redis, checks_per_request}, workload, length);
+}
+
+}  // namespace
+
+Sample serve_on_redis(const Workload& workload, Seconds length) {
+  support::RedisServer redis;
+  return serve(workload, length, &redis, 1);
+}
+
+Sample serve_batches_on_redis(const Workload& workload, Seconds length) {
+  support::RedisServer redis;
+  return serve(workload, length, &redis, checks_per_batch);
+}
+
+Sample serve_from_memory(const Workload& workload, Seconds length) {
+  return serve(workload, length, nullptr, 1);
+}
+
+Sample node_on_redis(const Workload& workload, Seconds length) {
+  support::RedisServer redis;
+  const std::uint16_t port = support::free_port();
+  const std::string program = PENSTOCK_SOURCE_DIR "/bench/peers/node/server.js";
+  const std::string count = std::to_string(workload.limit.count);
+  const std::string period = std::to_string(workload.limit.period.count());
+  return measure({{"node", program, std::to_string(port), redis.url(), count, period}, port, &redis},
+                 workload, length);
+}
+
+Sample nginx_from_memory(const Workload& workload, Seconds length) {
+  const support::Scratch prefix;
+  const std::uint16_t port = support::free_port();
+  prefix.write("listen.conf", fmt::format("listen {};\n", loopback(port)));
+  const std::string config =
+      prefix.write("nginx.conf", support::read_file(PENSTOCK_SOURCE_DIR "/bench/peers/nginx.conf"));
+  return measure({{"nginx", "-e", "stderr", "-p", prefix.path(), "-c", config}, port}, workload, length);
+}
+
+}  // namespace penstock::bench

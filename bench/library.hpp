@@ -1,0 +1,20 @@
+// Trials of penstock's library.
+#pragma once
+
+#include "sample.hpp"
+#include "workload.hpp"
+
+namespace penstock::bench {
+
+/// Asynchronous checks on Redis, 800 in flight.
+Sample library_throughput(const Workload& workload, Seconds length);
+/// One blocking batch after another, on Redis.
+Sample library_batches(const Workload& workload, Seconds length);
+/// One blocking check after another, on Redis.
+Sample library_latency(const Workload& workload, Seconds length);
+/// One check after another, on the memory store.
+Sample library_from_memory(const Workload& workload, Seconds length);
+/// Redis memory for each key.
+Sample library_footprint(const Workload& workload, Seconds length);
+
+}  // namespace penstock::bench

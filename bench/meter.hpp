@@ -1,0 +1,61 @@
+// Ways to time a trial.
+#pragma once
+
+#include <sys/types.h>
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <ctime>
+#include <functional>
+#include <thread>
+
+#include "sample.hpp"
+
+namespace penstock::bench {
+
+class Stopwatch {
+ public:
+  [[nodiscard]] Seconds elapsed() const { return std::chrono::steady_clock::now() - start_; }
+
+ private:
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+/// The CPU time, user and system, that all of a process's threads have used since this was made.
+class CpuMeter {
+ public:
+  explicit CpuMeter(pid_t process);
+  [[nodiscard]] Seconds used() const { return read() - start_; }
+
+ private:
+  [[nodiscard]] Seconds read() const;
+
+  clockid_t clock_{};
+  Seconds start_{};
+};
+
+/// A flag that a thread raises, because reading the clock would cost as much as a check from memory.
+class Deadline {
+ public:
+  explicit Deadline(Seconds length);
+  [[nodiscard]] bool passed() const { return passed_.load(std::memory_order_relaxed); }
+
+ private:
+  std::atomic<bool> passed_ = false;
+  std::jthread timer_;
+};
+
+/// The time that a trial took, and the CPU time of the processes that served it.
+struct Usage {
+  Seconds elapsed{};
+  Seconds redis_cpu{};
+  Seconds server_cpu{};
+};
+
+Sample throughput(std::int64_t decisions, const Usage& usage);
+
+/// Times one call after another for `length`.
+Sample latency(Seconds length, const std::function<void()>& call);
+
+}  // namespace penstock::bench

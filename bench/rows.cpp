@@ -1,0 +1,95 @@
+#include "rows.hpp"
+
+#include "http.hpp"
+#include "library.hpp"
+#include "script.hpp"
+
+namespace penstock::bench {
+namespace {
+
+constexpr Metric rate{"decisions/s", &Sample::decisions_per_second, 0};
+constexpr Metric check_time{"ns/check", &Sample::ns_per_decision, 0};
+constexpr Metric cpu{"CPU us/decision", &Sample::cpu_us, 2};
+constexpr Metric redis_cpu{"Redis CPU us/decision", &Sample::redis_cpu_us, 3};
+constexpr Metric redis_busy{"Redis busy %", &Sample::redis_busy_percent, 0};
+constexpr Metric p50{"p50 us", &Sample::p50_us, 1};
+constexpr Metric p99{"p99 us", &Sample::p99_us, 1};
+constexpr Metric memory{"Redis bytes/key", &Sample::bytes_per_key, 0};
+
+constexpr Target at_least(double ratio) { return {Target::Bound::at_least, ratio}; }
+constexpr Target at_most(double ratio) { return {Target::Bound::at_most, ratio}; }
+constexpr Target below(double ratio) { return {Target::Bound::below, ratio}; }
+
+Row against_script(std::string_view name, std::string_view title, Workload workload,
+                   std::optional<Target> target) {
+  return {name,
+          title,
+          workload,
+          library_throughput,
+          script_throughput,
+          {{rate, target}, {redis_cpu}, {redis_busy}}};
+}
+
+Row on_redis(std::string_view name, std::string_view title, Workload workload, Trial trial) {
+  return {name, title, workload, trial, nullptr, {{rate}, {redis_cpu}}};
+}
+
+Row algorithm(std::string_view name) {
+  return on_redis(name, "library on Redis, 800 in flight", {.algorithm = name}, library_throughput);
+}
+
+Row from_memory(std::string_view name, std::int64_t keys) {
+  // Each of a thousand keys is asked about far more often than `daily` admits.
+  constexpr Limit deep{daily.count, daily.period, 10'000'000};
+  return {name,          "library from memory, one thread", {keys, deep}, library_from_memory, nullptr,
+          {{check_time}}};
+}
+
+}  // namespace
+
+std::vector<Row> all_rows() {
+  return {
+      against_script("redis", "library on Redis, 800 in flight, against a GCRA script", {}, at_least(2.5)),
+      against_script("hot-key", "one key, all admitted, against the script", {1, bottomless}, at_least(10)),
+      against_script("spent-key", "one key, nearly all refused, against the script",
+                     {.keys = 1, .spent = true}, {}),
+      {"latency",
+       "one blocking caller, against one script call",
+       {},
+       library_latency,
+       script_latency,
+       {{p50, at_most(1.5)}, {p99, at_most(1.5)}}},
+      {"http-redis",
+       "HTTP on Redis, against Node with rate-limiter-flexible",
+       {},
+       serve_on_redis,
+       node_on_redis,
+       {{rate, at_least(2)}, {cpu, at_most(0.5)}, {p99, below(1)}}},
+      {"http-memory",
+       "HTTP from memory, against nginx limit_req",
+       {},
+       serve_from_memory,
+       nginx_from_memory,
+       {{rate}, {cpu, at_most(1)}, {p99}}},
+      {"footprint",
+       "a bucket in Redis, against the script's",
+       {},
+       library_footprint,
+       script_footprint,
+       {{memory}}},
+      algorithm("token-bucket"),
+      algorithm("leaky-bucket"),
+      algorithm("fixed-window"),
+      algorithm("sliding-log"),
+      algorithm("sliding-window"),
+      on_redis("two-limits", "library on Redis, per-user plus site", {.site_limit = true},
+               library_throughput),
+      on_redis("batch", "library on Redis, blocking batches of 256", {}, library_batches),
+      on_redis("http-batch", "HTTP on Redis, batches of 100", {}, serve_batches_on_redis),
+      from_memory("memory-1k", 1'000),
+      from_memory("memory-100k", 100'000),
+      from_memory("memory-1m", 1'000'000),
+  };
+}
+
+}  // namespace penstock::bench

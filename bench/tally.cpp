@@ -1,0 +1,34 @@
+#include "tally.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <stdexcept>
+#include <string_view>
+
+namespace penstock::bench {
+
+Tally& Tally::operator+=(const Tally& other) {
+  decisions += other.decisions;
+  admitted += other.admitted;
+  stateless += other.stateless;
+  failed += other.failed;
+  return *this;
+}
+
+void Tally::verify(const Workload& workload, Seconds length) const {
+  const auto forbid = [&](std::int64_t count, std::string_view fault) {
+    if (count > 0) throw std::runtime_error(fmt::format("{} of {} decisions {}", count, decisions, fault));
+  };
+  if (decisions == 0) throw std::runtime_error("no decision was made");
+  forbid(failed, "were unavailable or degraded");
+  forbid(stateless, "found their key without state");
+  if (workload.spent) {
+    const auto refilled = static_cast<std::int64_t>(std::ceil(length / workload.limit.interval()));
+    forbid(admitted - workload.keys * (workload.limit.burst + refilled), "were admitted beyond the limit");
+  } else {
+    forbid(decisions - admitted, "were refusals");
+  }
+}
+
+}  // namespace penstock::bench
