@@ -4,5 +4,5 @@ penstock_layer(replay
     trace/access_log.cpp trace/column_names.cpp trace/decimal.cpp trace/http_fields.cpp trace/json_log.cpp
     trace/line_reader.cpp trace/row_splitter.cpp trace/skipped_lines.cpp trace/table.cpp trace/time_order.cpp
     trace/timestamp.cpp trace/trace.cpp
-  PUBLIC penstock_engine
-  PRIVATE absl::time nlohmann_json::nlohmann_json simdjson::simdjson ZLIB::ZLIB)
+  PUBLIC penstock_engine ZLIB::ZLIB
+  PRIVATE absl::time nlohmann_json::nlohmann_json simdjson::simdjson)

@@ -1,7 +1,6 @@
 #include "replay/refused_keys.hpp"
 
 #include <algorithm>
-#include <functional>
 
 namespace penstock::replay {
 namespace {
@@ -50,7 +49,8 @@ void RefusedKeys::forget_lesser_half() {
 std::vector<RefusedKey> RefusedKeys::top(std::size_t count) const {
   std::vector<const Entry*> ranked(entries_.size());
   std::ranges::transform(entries_, ranked.begin(), [](const Entry& entry) { return &entry; });
-  std::ranges::stable_sort(ranked, std::greater{}, &Entry::at_least);
+  // Entries lie in the order that they came, which settles ties.
+  std::ranges::sort(ranked, {}, [](const Entry* entry) { return std::pair{-entry->at_least, entry}; });
   ranked.resize(std::min(count, ranked.size()));
 
   std::vector<RefusedKey> keys;

@@ -47,7 +47,7 @@ TEST_F(RefusedKeysTest, BoundsTheCountsOfHeavyKeysInACrowd) {
   EXPECT_EQ(top[1].values.front(), "returning");
   EXPECT_EQ(top[1].at_least, 99);
   EXPECT_GE(top[1].at_most, 100);
-  EXPECT_LE(top[1].at_most, 99 + 2 * (crowd + 600) / std::int64_t{RefusedKeys::capacity});
+  EXPECT_LE(top[1].at_most, 99 + (crowd + 600) / std::int64_t{RefusedKeys::capacity / 2});
 }
 
 TEST_F(RefusedKeysTest, ShortensLongValuesButKeepsThemApart) {

@@ -150,7 +150,7 @@ class JsonLog final : public Format {
     for (auto entry : object) {
       std::string_view key;
       json::value value;
-      json::json_type type{};
+      auto type = json::json_type::null;
       if (entry.unescaped_key().get(key) != simdjson::SUCCESS ||
           entry.value().get(value) != simdjson::SUCCESS || value.type().get(type) != simdjson::SUCCESS) {
         return false;
@@ -185,7 +185,10 @@ class JsonLog final : public Format {
       position_ = std::ranges::find(fields_, name, &Field::name) - fields_.begin();
     }
     if (position_ == fields_.size()) {
-      if (fields_.size() == max_remembered_fields) fields_.erase(fields_.begin() + --position_);
+      if (fields_.size() == max_remembered_fields) {
+        fields_.pop_back();
+        --position_;
+      }
       Field& field = fields_.emplace_back(Field{std::string{name}, {}});
       for (std::size_t slot = 0; slot < slots_.size(); ++slot) {
         if (const auto rank = slots_[slot].rank(name)) field.uses.push_back({slot, *rank});

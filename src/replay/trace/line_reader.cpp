@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include <cerrno>
 #include <cstring>
@@ -26,10 +25,7 @@ std::string cause_of(int zlib_status) {
 }  // namespace
 
 LineReader::LineReader(const std::string& path)
-    : name_(path == "-" ? "standard input" : path),
-      file_(nullptr, gzclose),
-      buffer_(max_line_bytes + 1 + chunk_bytes + padding),
-      unread_(buffer_.data(), 0) {
+    : name_(path == "-" ? "standard input" : path), file_(nullptr, gzclose) {
   file_.reset(path == "-" ? gzdopen(dup(STDIN_FILENO), "rb") : gzopen(path.c_str(), "rb"));
   if (!file_) throw Error(fmt::format("{}: {}", name_, cause_of(Z_ERRNO)));
   // zlib fills our buffer directly when a read is at least twice the size of its own.
@@ -65,7 +61,8 @@ void LineReader::drop_rest_of_line() {
 
 bool LineReader::refill() {
   const std::size_t kept = unread_.size();
-  std::memmove(buffer_.data(), unread_.data(), kept);
+  if (kept > 0) std::memmove(buffer_.data(), unread_.data(), kept);
+  if (buffer_.size() < kept + chunk_bytes + padding) buffer_.resize(kept + chunk_bytes + padding);
   const int count = gzread(file_.get(), buffer_.data() + kept, chunk_bytes);
   int status = Z_OK;
   gzerror(file_.get(), &status);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 #include <penstock/errors.hpp>
+#include <utility>
 
 namespace penstock::replay {
 namespace {
@@ -55,11 +56,15 @@ void TimeOrder::read_and_sort() {
   }
   if (at_end_) reject_if_unordered();
 
-  const auto earlier = [](const Held& left, const Held& right) { return left.time < right.time; };
   const auto first_new = held_.begin() + kept;
-  if (!std::is_sorted(first_new, held_.end(), earlier)) std::stable_sort(first_new, held_.end(), earlier);
-  if (kept > 0 && first_new != held_.end() && earlier(*first_new, first_new[-1])) {
-    std::inplace_merge(held_.begin(), first_new, held_.end(), earlier);
+  if (!std::ranges::is_sorted(held_, {}, &Held::time)) {
+    // What was kept is sorted, and mostly comes before all that is new.
+    const Instant earliest_new = std::ranges::min_element(first_new, held_.end(), {}, &Held::time)->time;
+    const auto first_to_move =
+        std::ranges::upper_bound(held_.begin(), first_new, earliest_new, {}, &Held::time);
+    std::ranges::sort(first_to_move, held_.end(), {}, [](const Held& held) {
+      return std::pair{held.time, held.line};
+    });
   }
   releasable_ = at_end_ ? held_.size() : (held_.size() + 1) / 2;
 }
