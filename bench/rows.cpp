@@ -49,7 +49,9 @@ Row from_memory(std::string_view name, std::int64_t keys) {
 
 std::vector<Row> all_rows() {
   return {
-      against_script("redis", "library on Redis, 800 in flight, against a GCRA script", {}, at_least(2.5)),
+      against_script("redis", "library on Redis, 800 in flight, 100/s for each user, against a GCRA script",
+                     {.limit = brisk, .expiring = true}, at_least(2.5)),
+      against_script("redis-live", "the same at 1000/day, so that every key holds state", {}, at_least(2.5)),
       against_script("hot-key", "one key, all admitted, against the script", {1, bottomless}, at_least(10)),
       against_script("spent-key", "one key, nearly all refused, against the script",
                      {.keys = 1, .spent = true}, {}),

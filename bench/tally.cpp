@@ -22,7 +22,7 @@ void Tally::verify(const Workload& workload, Seconds length) const {
   };
   if (decisions == 0) throw std::runtime_error("no decision was made");
   forbid(failed, "were unavailable or degraded");
-  forbid(stateless, "found their key without state");
+  if (!workload.expiring) forbid(stateless, "found their key without state");
   if (workload.spent) {
     const auto refilled = static_cast<std::int64_t>(std::ceil(length / workload.limit.interval()));
     forbid(admitted - workload.keys * (workload.limit.burst + refilled), "were admitted beyond the limit");

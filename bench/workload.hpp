@@ -21,6 +21,8 @@ struct Limit {
 
 /// A unit takes 86 s to come back, so a key that was used once holds state for the whole of a trial.
 inline constexpr Limit daily{1000, std::chrono::hours{24}, 1000};
+/// A unit is back in 10 ms, so among many users each finds the bucket full, as most real users do.
+inline constexpr Limit brisk{100, std::chrono::seconds{1}, 100};
 /// Deep enough for one key to admit all of a trial's requests.
 inline constexpr Limit bottomless{1, std::chrono::seconds{2}, 1'000'000'000};
 
@@ -31,6 +33,7 @@ struct Workload {
   std::string_view algorithm = "token-bucket";
   bool site_limit = false;  ///< The policy also has a limit that all users share.
   bool spent = false;       ///< The limit is meant to run out. Otherwise a refusal voids the trial.
+  bool expiring = false;    ///< Keys are meant to expire. Otherwise one without state voids the trial.
 };
 
 /// The policy that rules_for defines. wrk.lua and the Node peer use the same name.

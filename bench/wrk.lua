@@ -60,7 +60,7 @@ end
 
 ---@param args string[]
 function init(args)
-  local keys, batch = tonumber(args[2]), tonumber(args[3])
+  local keys, batch = tonumber(args[2], 10), tonumber(args[3], 10)
   local users = shuffled_users(keys)
   for first = 1, keys - batch + 1, batch do
     requests[#requests + 1] = build_request(users, first, batch)

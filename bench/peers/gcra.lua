@@ -7,7 +7,7 @@
 
 ---@type string
 local key = KEYS[1]
----@type number, number, number
+---@type number?, number?, number?
 local interval, burst, cost = tonumber(ARGV[1]), tonumber(ARGV[2]), tonumber(ARGV[3])
 
 ---@type string[] seconds and microseconds

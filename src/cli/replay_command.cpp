@@ -11,7 +11,7 @@
 #include "replay/replay.hpp"
 #include "replay/report.hpp"
 #include "rules/load.hpp"
-#include "rules/text.hpp"
+#include "text/quote.hpp"
 
 namespace penstock::cli {
 namespace {
@@ -27,7 +27,7 @@ void run_replay(Arguments& arguments) {
   for (const std::string& pair : arguments.attributes) {
     const std::size_t equals = pair.find('=');
     if (equals == std::string::npos || equals + 1 == pair.size()) {
-      throw Error(fmt::format("--attribute takes NAME=COLUMN, such as ip=host, not {}", rules::quoted(pair)));
+      throw Error(fmt::format("--attribute takes NAME=COLUMN, such as ip=host, not {}", quote(pair)));
     }
     arguments.settings.column_of_attribute[pair.substr(0, equals)] = pair.substr(equals + 1);
   }

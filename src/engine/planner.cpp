@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "rules/quantities.hpp"
-#include "rules/text.hpp"
+#include "text/quote.hpp"
 
 namespace penstock::engine {
 namespace {
@@ -56,8 +56,8 @@ class Reader {
  private:
   [[gnu::cold]] void complain(std::string_view name, std::string_view problem) {
     if (fault) return;
-    fault = fmt::format("limit {} needs the attribute {}, which {}", rules::quoted(limit_.name.text),
-                        rules::quoted(name), problem);
+    fault = fmt::format("limit {} needs the attribute {}, which {}", quote(limit_.name.text), quote(name),
+                        problem);
   }
 
   const rules::Limit& limit_;

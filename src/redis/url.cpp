@@ -6,6 +6,8 @@
 #include <charconv>
 #include <penstock/errors.hpp>
 
+#include "text/percent.hpp"
+
 namespace penstock::redis {
 namespace {
 
@@ -16,24 +18,17 @@ constexpr std::size_t npos = std::string_view::npos;
                           cause));
 }
 
-template <class Number>
-Number number(std::string_view text, std::string_view complaint, int base = 10) {
-  Number value = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), value, base);
+std::uint16_t number(std::string_view text, std::string_view complaint) {
+  std::uint16_t value = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
   if (error != std::errc{} || end != text.end()) fail(complaint);
   return value;
 }
 
 std::string percent_decoded(std::string_view text) {
-  constexpr std::string_view complaint = "a % in the credentials must be written %25";
   std::string decoded;
-  for (std::size_t percent = text.find('%'); percent != npos; percent = text.find('%')) {
-    if (text.size() < percent + 3) fail(complaint);
-    decoded += text.substr(0, percent);
-    decoded += static_cast<char>(number<std::uint8_t>(text.substr(percent + 1, 2), complaint, 16));
-    text.remove_prefix(percent + 3);
-  }
-  return decoded += text;
+  if (!percent_decode(text, decoded)) fail("a % in the credentials must be written %25");
+  return decoded;
 }
 
 void read_credentials(std::string_view text, Url& url) {
@@ -45,8 +40,7 @@ void read_credentials(std::string_view text, Url& url) {
 
 void read_address(std::string_view text, Url& url) {
   const std::size_t colon = text.ends_with(']') ? npos : text.rfind(':');
-  if (colon != npos)
-    url.port = number<std::uint16_t>(text.substr(colon + 1), "the port is not from 1 to 65535");
+  if (colon != npos) url.port = number(text.substr(colon + 1), "the port is not from 1 to 65535");
   if (url.port == 0) fail("the port is not from 1 to 65535");
 
   std::string_view host = text.substr(0, colon);
@@ -82,7 +76,7 @@ Url Url::parse(std::string_view text) {
   if (text.find_first_of("?# ") != npos) fail("it takes no query, fragment or space");
   const std::size_t slash = text.find('/');
   if (slash != npos && slash + 1 < text.size()) {
-    url.database = number<std::uint16_t>(text.substr(slash + 1), "the database is not a number");
+    url.database = number(text.substr(slash + 1), "the database is not a number");
   }
   read_address(text.substr(0, slash), url);
   return url;

@@ -14,7 +14,7 @@
 #include "engine/planner.hpp"
 #include "replay/decision_file.hpp"
 #include "replay/trace/column_names.hpp"
-#include "rules/text.hpp"
+#include "text/quote.hpp"
 
 namespace penstock::replay {
 namespace {
@@ -44,7 +44,7 @@ std::vector<WantedAttribute> with_chosen_columns(std::vector<WantedAttribute> wa
     if (attribute == wanted.end()) {
       std::vector<std::string> names(wanted.size());
       std::ranges::transform(wanted, names.begin(), &WantedAttribute::name);
-      throw Error(fmt::format("--attribute names {}, but the policy reads {}", rules::quoted(name),
+      throw Error(fmt::format("--attribute names {}, but the policy reads {}", quote(name),
                               names.empty() ? "no attribute" : "only " + listed(names)));
     }
     attribute->column = column;
@@ -109,7 +109,7 @@ std::vector<std::string> warnings_about(const Tally& tally, const AttributeList&
   std::vector<std::string> warnings;
   for (const std::string& name : attributes.never_seen()) {
     warnings.push_back(fmt::format(
-        "no request has the attribute {}, so the limits that read it were never tried", rules::quoted(name)));
+        "no request has the attribute {}, so the limits that read it were never tried", quote(name)));
   }
   if (look_like_day_numbers(tally.first, tally.last)) {
     warnings.emplace_back(

@@ -5,7 +5,7 @@
 #include "replay/report.hpp"
 #include "replay/trace/timestamp.hpp"
 #include "rules/quantities.hpp"
-#include "rules/text.hpp"
+#include "text/quote.hpp"
 
 namespace penstock::replay {
 namespace {
@@ -58,7 +58,7 @@ std::string who(const RefusedKeys& keys) {
     const std::string range = key.at_most > key.at_least ? fmt::format(" to {}", key.at_most) : "";
     text += fmt::format("{:>10}  ", std::to_string(key.at_least) + range);
     for (std::size_t i = 0; i < key.values.size(); ++i) {
-      text += fmt::format("{}={} ", key.limit->per[i], rules::quoted(key.values[i]));
+      text += fmt::format("{}={} ", key.limit->per[i], quote(key.values[i]));
     }
     text += fmt::format("by {}, {} to {}\n", key.limit->name.text, to_the_second(key.first),
                         to_the_second(key.last));

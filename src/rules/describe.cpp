@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "rules/quantities.hpp"
-#include "rules/text.hpp"
+#include "text/quote.hpp"
 
 namespace penstock::rules {
 namespace {
@@ -64,7 +64,7 @@ std::string condition_text(const Condition& condition) {
       shown.push_back(fmt::format("{} more", condition.any_of.size() - max_patterns_shown));
       break;
     }
-    shown.push_back(rules::quoted(pattern));
+    shown.push_back(quote(pattern));
   }
   return fmt::format("Applies only when {} matches {}.", condition.attribute, fmt::join(shown, " or "));
 }

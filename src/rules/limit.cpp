@@ -6,7 +6,7 @@
 #include <atomic>
 
 #include "rules/quantities.hpp"
-#include "rules/text.hpp"
+#include "text/quote.hpp"
 
 namespace penstock::rules {
 namespace {
@@ -92,18 +92,15 @@ void check_attributes(const LimitRule& rule, std::string_view key, const std::ve
   for (const std::string& name : names) {
     if (name.empty() || name.size() > max_attribute_name_bytes || std::ranges::any_of(name, is_control)) {
       fail(rule, key,
-           fmt::format("an attribute's name must be 1 to 128 printable bytes, not {}", rules::quoted(name)));
+           fmt::format("an attribute's name must be 1 to 128 printable bytes, not {}", quote(name)));
     }
     if (name.find(',') != std::string::npos) {
-      fail(rule, key,
-           fmt::format("{} is not one attribute; a list goes in brackets: [a, b]", rules::quoted(name)));
+      fail(rule, key, fmt::format("{} is not one attribute; a list goes in brackets: [a, b]", quote(name)));
     }
     if (std::ranges::count(reserved_attributes, name) > 0) {
-      fail(rule, key,
-           fmt::format("{} is a reserved word in requests, not an attribute", rules::quoted(name)));
+      fail(rule, key, fmt::format("{} is a reserved word in requests, not an attribute", quote(name)));
     }
-    if (std::ranges::count(names, name) > 1)
-      fail(rule, key, fmt::format("{} is listed twice", rules::quoted(name)));
+    if (std::ranges::count(names, name) > 1) fail(rule, key, fmt::format("{} is listed twice", quote(name)));
   }
 }
 
@@ -142,8 +139,7 @@ std::vector<Matcher> matchers_of(const LimitRule& rule) {
   for (const Condition& condition : rule.when) {
     names.push_back(condition.attribute);
     if (condition.any_of.empty()) {
-      fail(rule, "when",
-           fmt::format("no value of {} could match an empty list", rules::quoted(condition.attribute)));
+      fail(rule, "when", fmt::format("no value of {} could match an empty list", quote(condition.attribute)));
     }
     try {
       matchers.emplace_back(condition);
@@ -180,8 +176,8 @@ std::string_view to_string(Algorithm algorithm) {
 
 InvalidRule::InvalidRule(Kind rule_kind, std::string rule_name, std::string_view rule_key,
                          std::string_view cause)
-    : RulesError(fmt::format("{} {}: {}", rule_kind == Kind::limit ? "limit" : "policy",
-                             rules::quoted(rule_name), cause)),
+    : RulesError(
+          fmt::format("{} {}: {}", rule_kind == Kind::limit ? "limit" : "policy", quote(rule_name), cause)),
       kind(rule_kind),
       name(std::move(rule_name)),
       key(rule_key) {}

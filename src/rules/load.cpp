@@ -12,8 +12,8 @@
 #include <utility>
 
 #include "rules/quantities.hpp"
-#include "rules/text.hpp"
 #include "rules/yaml_tree.hpp"
+#include "text/quote.hpp"
 
 namespace penstock::rules {
 namespace {
@@ -41,12 +41,12 @@ const std::pair<std::string_view, Value>& choose(std::string_view word, const Ch
   std::string hint = did_you_mean(word, words);
   if (hint.empty()) hint = fmt::format("; expected one of {}", fmt::join(words, ", "));
   if (word.find(':') != std::string_view::npos) hint = "; put a space after the colon";
-  throw Error(fmt::format("unknown {} {}{}", what, quoted(word), hint));
+  throw Error(fmt::format("unknown {} {}{}", what, quote(word), hint));
 }
 
 const std::string& scalar(const Node& node, std::string_view key) {
-  if (node.kind == Node::Kind::null) throw Error(fmt::format("{} has no value", quoted(key)));
-  if (node.kind != Node::Kind::scalar) throw Error(fmt::format("{} takes a plain value", quoted(key)));
+  if (node.kind == Node::Kind::null) throw Error(fmt::format("{} has no value", quote(key)));
+  if (node.kind != Node::Kind::scalar) throw Error(fmt::format("{} takes a plain value", quote(key)));
   return node.text;
 }
 
@@ -57,14 +57,14 @@ std::vector<std::string> scalars(const Field& field) {
   if (field.value->kind != Node::Kind::list) return {scalar(field)};
   std::vector<std::string> texts;
   for (const auto& item : field.value->items) texts.push_back(scalar(*item, field.key));
-  if (texts.empty()) throw Error(fmt::format("{} is an empty list", rules::quoted(field.key)));
+  if (texts.empty()) throw Error(fmt::format("{} is an empty list", quote(field.key)));
   return texts;
 }
 
 /// An empty value stands for an empty map.
 const std::vector<Field>& fields(const Field& field, std::string_view example) {
   if (field.value->kind == Node::Kind::scalar || field.value->kind == Node::Kind::list) {
-    throw Fault(field.line, fmt::format("{} takes a map, such as {}", rules::quoted(field.key), example));
+    throw Fault(field.line, fmt::format("{} takes a map, such as {}", quote(field.key), example));
   }
   return field.value->fields;
 }
@@ -79,8 +79,7 @@ void read_keys(Target& target, const std::vector<Field>& map, const Choices<Read
   for (const Field& field : map) {
     try {
       const auto& [key, read] = choose(field.key, keys, "key");
-      if (std::ranges::count(seen, key) > 0)
-        throw Error(fmt::format("{} is repeated; keep one", quoted(key)));
+      if (std::ranges::count(seen, key) > 0) throw Error(fmt::format("{} is repeated; keep one", quote(key)));
       seen.push_back(key);
       read(target, field);
     } catch (const Fault&) {
@@ -137,14 +136,14 @@ constexpr Choices<Reader<PolicyRule>, 1> policy_keys{{
 void read_limits(RuleSet& rules, const Field& section) {
   for (const Field& entry : fields(section, "per-user: {rate: 5/s, per: user}")) {
     read_keys(rules.limits.emplace_back(LimitRule{.name = entry.key}), fields(entry, "{rate: 5/s}"),
-              limit_keys, fmt::format("limit {}: ", rules::quoted(entry.key)));
+              limit_keys, fmt::format("limit {}: ", quote(entry.key)));
   }
 }
 
 void read_policies(RuleSet& rules, const Field& section) {
   for (const Field& entry : fields(section, "checkout: {limits: [per-user]}")) {
     read_keys(rules.policies.emplace_back(PolicyRule{.name = entry.key}), fields(entry, "{limits: [a, b]}"),
-              policy_keys, fmt::format("policy {}: ", rules::quoted(entry.key)));
+              policy_keys, fmt::format("policy {}: ", quote(entry.key)));
   }
 }
 

@@ -8,7 +8,7 @@
 #include <penstock/errors.hpp>
 
 #include "rules/quantities.hpp"
-#include "rules/text.hpp"
+#include "text/quote.hpp"
 
 namespace penstock::rules {
 namespace {
@@ -52,7 +52,7 @@ std::optional<Range> parse_range(std::string_view pattern) {
   const std::int64_t width = is_ipv6(text) ? 128 : 32;
   const std::optional<std::int64_t> prefix = parse_cost(pattern.substr(slash + 1));
   if (!address || !prefix || *prefix > width) {
-    throw Error(fmt::format("{} is not an address range; write one such as 10.0.0.0/8", quoted(pattern)));
+    throw Error(fmt::format("{} is not an address range; write one such as 10.0.0.0/8", quote(pattern)));
   }
   Range range{*address, *address};
   for (std::int64_t bit = 128 - width + *prefix; bit < 128; ++bit) {

@@ -10,7 +10,7 @@
 #include <penstock/errors.hpp>
 
 #include "algorithms/bucket.hpp"
-#include "rules/text.hpp"
+#include "text/quote.hpp"
 
 namespace penstock::rules {
 namespace {
@@ -100,7 +100,7 @@ std::int64_t parse_count(std::string_view text) {
   std::string number = normalised(text);
   std::erase(number, '_');
   if (number.empty() || number.find_first_not_of(digits) != std::string::npos) {
-    throw Error(fmt::format("{} is not a whole number; write plain digits, such as 1000", quoted(text)));
+    throw Error(fmt::format("{} is not a whole number; write plain digits, such as 1000", quote(text)));
   }
   return value_of(number);
 }
@@ -108,7 +108,7 @@ std::int64_t parse_count(std::string_view text) {
 Micros parse_duration(std::string_view text) {
   if (const std::optional<Micros> duration = read_duration(normalised(text))) return *duration;
   throw Error(fmt::format("{} is not a duration; write a number and ms, s, min, h or day, such as 500ms",
-                          quoted(text)));
+                          quote(text)));
 }
 
 Rate parse_rate(std::string_view text) {
@@ -116,19 +116,19 @@ Rate parse_rate(std::string_view text) {
   const std::size_t slash = text.find('/');
   if (slash == std::string_view::npos) {
     throw Error(fmt::format("{} is not a rate; write COUNT/PERIOD, such as 5/s or 10/30s, or unlimited",
-                            quoted(text)));
+                            quote(text)));
   }
   const std::string_view count = text.substr(0, slash);
   if (count.find('.') != std::string_view::npos) {
     throw Error(fmt::format("the count in {} is not a whole number; for half a unit a second, write 1/2s",
-                            quoted(text)));
+                            quote(text)));
   }
   const std::string period = normalised(text.substr(slash + 1));
   const bool bare_unit = !period.empty() && absl::ascii_isalpha(period.front());
   const std::optional<Micros> length = read_duration(bare_unit ? "1" + period : period);
   if (!length) {
     throw Error(fmt::format("{} is not a period; write ms, s, min, h or day, alone or after a number",
-                            quoted(period)));
+                            quote(period)));
   }
   return {parse_count(count), *length};
 }
@@ -146,7 +146,7 @@ std::chrono::minutes parse_utc_offset(std::string_view text) {
   }
   if (!rest.empty() || sign.size() != 1 || hours.empty() || hours.size() > 2 || value_of(minutes) > 59 ||
       (!colon.empty() && (colon.size() != 1 || minutes.size() != 2))) {
-    throw Error(fmt::format(R"({} is not an offset from UTC; write one such as "+08:00")", quoted(text)));
+    throw Error(fmt::format(R"({} is not an offset from UTC; write one such as "+08:00")", quote(text)));
   }
   return std::chrono::minutes{(value_of(hours) * 60 + value_of(minutes)) * (sign == "-" ? -1 : 1)};
 }

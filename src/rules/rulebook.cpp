@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "rules/text.hpp"
+#include "text/quote.hpp"
 
 namespace penstock::rules {
 namespace {
@@ -65,17 +65,14 @@ std::vector<const Limit*> Rulebook::resolve(const PolicyRule& rule) const {
   std::vector<const Limit*> limits;
   for (const std::string& name : rule.limits) {
     const Policy* named = find(name);
-    if (named == nullptr)
-      throw fault(fmt::format("there is no limit {}{}", rules::quoted(name), suggestion(name)));
+    if (named == nullptr) throw fault(fmt::format("there is no limit {}{}", quote(name), suggestion(name)));
     const Limit* limit = named->limits.front();
-    if (limit->name.text != name)
-      throw fault(fmt::format("{} is a policy, not a limit", rules::quoted(name)));
-    if (std::ranges::count(limits, limit) > 0)
-      throw fault(fmt::format("{} is listed twice", rules::quoted(name)));
+    if (limit->name.text != name) throw fault(fmt::format("{} is a policy, not a limit", quote(name)));
+    if (std::ranges::count(limits, limit) > 0) throw fault(fmt::format("{} is listed twice", quote(name)));
     const auto waiting = std::ranges::find_if(limits, &Limit::waits);
     if (limit->waits() && waiting != limits.end()) {
       throw fault(fmt::format("both {} and {} make callers wait; a policy can have only one such limit",
-                              quoted((*waiting)->name.text), rules::quoted(name)));
+                              quote((*waiting)->name.text), quote(name)));
     }
     limits.push_back(limit);
   }
@@ -88,7 +85,7 @@ const Policy* Rulebook::find(std::string_view name) const {
 }
 
 std::string Rulebook::unknown(std::string_view name) const {
-  return fmt::format("there is no policy or limit {}{}", quoted(name), suggestion(name));
+  return fmt::format("there is no policy or limit {}{}", quote(name), suggestion(name));
 }
 
 std::string Rulebook::suggestion(std::string_view name) const {

@@ -10,7 +10,7 @@
 #include <sstream>
 #include <utility>
 
-#include "rules/text.hpp"
+#include "text/quote.hpp"
 
 namespace penstock::rules::yaml {
 namespace {
@@ -44,7 +44,7 @@ class TreeBuilder : public YAML::EventHandler {
                 const std::string& value) override {
     // `plan: !free` is a tag and an empty value to YAML, which is never what was meant.
     if (tag.size() > 1 && tag.front() == '!') {
-      throw Fault(line_of(mark), fmt::format("{} is a YAML tag; put it in quotes", rules::quoted(tag)));
+      throw Fault(line_of(mark), fmt::format("{} is a YAML tag; put it in quotes", quote(tag)));
     }
     open(Kind::scalar, mark, anchor);
     open_.back().node.text = value;
@@ -131,8 +131,8 @@ class TreeBuilder : public YAML::EventHandler {
   static void attach_field(Open& map, const Node& key, const std::shared_ptr<const Node>& value) {
     if (key.kind != Kind::scalar) throw Fault(key.line, "a key must be a word");
     if (const auto [first, fresh] = map.key_lines.emplace(key.text, key.line); !fresh) {
-      throw Fault(key.line, fmt::format("{} is repeated from line {}; keep one", rules::quoted(key.text),
-                                        first->second));
+      throw Fault(key.line,
+                  fmt::format("{} is repeated from line {}; keep one", quote(key.text), first->second));
     }
     if (key.text == "<<") {
       map.merged = value->kind == Kind::list ? value->items : std::vector{value};

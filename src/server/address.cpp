@@ -8,7 +8,7 @@
 #include <penstock/errors.hpp>
 
 #include "rules/quantities.hpp"
-#include "rules/text.hpp"
+#include "text/quote.hpp"
 
 namespace penstock::server {
 namespace {
@@ -45,8 +45,8 @@ ListenAddress ListenAddress::parse(std::string_view text) {
   const std::optional<Reach> reach = reach_of(host);
   const std::optional<std::int64_t> port = rules::parse_cost(port_text);
   if (!reach || !port || *port > std::numeric_limits<std::uint16_t>::max()) {
-    throw Error(fmt::format("{} is not an address to listen on; write IP:PORT, such as 127.0.0.1:7420",
-                            rules::quoted(text)));
+    throw Error(
+        fmt::format("{} is not an address to listen on; write IP:PORT, such as 127.0.0.1:7420", quote(text)));
   }
   return {std::string{host}, static_cast<std::uint16_t>(*port), *reach};
 }

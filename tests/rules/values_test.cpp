@@ -4,7 +4,7 @@
 
 #include "rules/matcher.hpp"
 #include "rules/quantities.hpp"
-#include "rules/text.hpp"
+#include "text/quote.hpp"
 
 namespace penstock::rules {
 namespace {
@@ -80,8 +80,8 @@ TEST(Matcher, MatchesValuesGlobsAndRanges) {
 }
 
 TEST(Text, QuotedTextCannotSteerATerminalOrRunOn) {
-  EXPECT_EQ(rules::quoted("a\x1b[2J\n\"é\xff"), R"("a\x1b[2J\n\"é\xff")");
-  EXPECT_EQ(rules::quoted(std::string(500, 'x')), '"' + std::string(80, 'x') + "\"...");
+  EXPECT_EQ(quote("a\x1b[2J\n\"é\xff"), R"("a\x1b[2J\n\"é\xff")");
+  EXPECT_EQ(quote(std::string(500, 'x')), '"' + std::string(80, 'x') + "\"...");
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "rules/text.hpp"
+#include "text/quote.hpp"
 
 namespace penstock::replay {
 
@@ -20,7 +20,7 @@ std::string listed(std::span<const std::string> names) {
   constexpr std::size_t max_listed = 40;
   std::string list;
   for (const std::string& name : names.first(std::min(names.size(), max_listed))) {
-    list += (list.empty() ? "" : ", ") + rules::quoted(name);
+    list += (list.empty() ? "" : ", ") + quote(name);
   }
   return names.size() > max_listed ? list + " and more" : list;
 }

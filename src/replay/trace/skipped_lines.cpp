@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "rules/text.hpp"
+#include "text/quote.hpp"
 
 namespace penstock::replay {
 
@@ -26,7 +26,7 @@ void SkippedLines::add(std::int64_t line, std::string_view why, std::string_view
 
 std::string describe(const SkippedLines::Example& example) {
   if (example.text.empty()) return fmt::format("line {}", example.line);
-  return fmt::format("line {}: {}", example.line, rules::quoted(example.text));
+  return fmt::format("line {}: {}", example.line, quote(example.text));
 }
 
 }  // namespace penstock::replay

@@ -8,7 +8,7 @@
 
 #include "replay/trace/column_names.hpp"
 #include "replay/trace/row_splitter.hpp"
-#include "rules/text.hpp"
+#include "text/quote.hpp"
 
 namespace penstock::replay {
 namespace {
@@ -24,7 +24,7 @@ std::size_t find_column(const Header& header, std::string_view name, const LineR
     if (exact ? header.names[i] != name : folded(header.names[i]) != plain) continue;
     if (found != no_column) {
       throw Error(fmt::format("{}:{}: columns {} and {} are both named {}; rename one", lines.name(),
-                              lines.number(), found + 1, i + 1, rules::quoted(name)));
+                              lines.number(), found + 1, i + 1, quote(name)));
     }
     found = i;
   }
@@ -123,8 +123,7 @@ std::unique_ptr<Format> recognise_table(LineReader& lines, std::string_view time
     const std::size_t timestamp = find_column(header, "timestamp", lines);
     if (time != no_column && timestamp != no_column) {
       throw Error(fmt::format("{}:{}: both {} and {} could be the time; choose one with --time", lines.name(),
-                              lines.number(), rules::quoted(header.names[time]),
-                              rules::quoted(header.names[timestamp])));
+                              lines.number(), quote(header.names[time]), quote(header.names[timestamp])));
     }
     time = std::min(time, timestamp);
   }

@@ -14,7 +14,7 @@
 #include "replay/trace/scan.hpp"
 #include "replay/trace/table.hpp"
 #include "replay/trace/timestamp.hpp"
-#include "rules/text.hpp"
+#include "text/quote.hpp"
 
 namespace penstock::replay {
 namespace {
@@ -97,7 +97,7 @@ void Trace::reject(const std::string& likeliest_header) const {
   throw Error(fmt::format(
       "{}: this is not an access log or JSON lines, and as a table it has no time column {}; name the column "
       "with --time. Its columns are {}",
-      name(), options_.time_column.empty() ? R"("time" or "timestamp")" : rules::quoted(options_.time_column),
+      name(), options_.time_column.empty() ? R"("time" or "timestamp")" : quote(options_.time_column),
       listed(split_header(likeliest_header).names)));
 }
 
@@ -105,11 +105,11 @@ void Trace::select_columns() {
   for (const WantedAttribute& attribute : attributes_) {
     if (is_reserved(attribute.column)) {
       throw Error(fmt::format("{}: the column {} is reserved, so it cannot give the attribute {}", name(),
-                              rules::quoted(attribute.column), rules::quoted(attribute.name)));
+                              quote(attribute.column), quote(attribute.name)));
     }
     if (!format_->select(attribute.column) && attribute.required) {
       throw Error(fmt::format("{}. The policy needs {}; --attribute NAME=COLUMN takes it from another column",
-                              no_such_column(attribute.column), rules::quoted(attribute.name)));
+                              no_such_column(attribute.column), quote(attribute.name)));
     }
   }
   const bool named = !options_.cost_column.empty();
@@ -119,8 +119,7 @@ void Trace::select_columns() {
 }
 
 std::string Trace::no_such_column(std::string_view column) const {
-  return fmt::format("{}: there is no column {}, only {}", name(), rules::quoted(column),
-                     listed(format_->columns()));
+  return fmt::format("{}: there is no column {}, only {}", name(), quote(column), listed(format_->columns()));
 }
 
 std::string Trace::why_empty() const {
@@ -186,7 +185,7 @@ std::optional<std::int64_t> Trace::read_cost(std::int64_t line, std::string_view
   if (could_be_thousands(text, comma_)) {
     throw Error(
         fmt::format("{}:{}: the cost {} could be a fraction or thousands; write costs as plain digits",
-                    name(), line, rules::quoted(text)));
+                    name(), line, quote(text)));
   }
   const std::optional<Decimal> number = parse_decimal(text, comma_);
   if (number && number->millionths == 0 && number->whole <= algorithms::max_count) {

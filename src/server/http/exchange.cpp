@@ -6,7 +6,7 @@
 #include <array>
 
 #include "engine/planner.hpp"
-#include "rules/text.hpp"
+#include "text/quote.hpp"
 
 namespace penstock::server::http {
 namespace {
@@ -79,8 +79,7 @@ std::optional<Problem> Exchange::route(const Request& request) {
       return Problem{Status::bad_request, "a batch takes no query; for one check, use /v1/check/NAME"};
     return begin_batch(request.body);
   }
-  return Problem{Status::not_found,
-                 fmt::format("there is no path {}; try /v1/check/NAME", rules::quoted(path))};
+  return Problem{Status::not_found, fmt::format("there is no path {}; try /v1/check/NAME", quote(path))};
 }
 
 std::optional<Problem> Exchange::begin_one(Action action, std::string_view name, std::string_view query,

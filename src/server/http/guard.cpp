@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "rules/text.hpp"
+#include "text/quote.hpp"
 
 namespace penstock::server::http {
 namespace {
@@ -29,9 +29,9 @@ std::optional<Problem> Guard::refusal(const Request& request) const {
                    "WWW-Authenticate: Bearer\r\n"};
   }
   if (!is_our_host(split_host(request.host).host)) {
-    return Problem{Status::forbidden,
-                   fmt::format("the Host {} is foreign; give the server --allow-host or a token",
-                               rules::quoted(request.host))};
+    return Problem{
+        Status::forbidden,
+        fmt::format("the Host {} is foreign; give the server --allow-host or a token", quote(request.host))};
   }
   // `same-site` would let in a page from another port of this host.
   const std::string& site = request.fetch_site;

@@ -8,7 +8,8 @@
 
 #include "engine/planner.hpp"
 #include "rules/quantities.hpp"
-#include "rules/text.hpp"
+#include "text/percent.hpp"
+#include "text/quote.hpp"
 
 namespace penstock::server::http {
 namespace {
@@ -32,15 +33,14 @@ std::optional<Problem> add(Input& input, const Attribute& field) {
     if (input.cost) return bad("cost is given twice");
     input.cost = rules::parse_cost(field.value());
     if (!input.cost) {
-      return bad(
-          fmt::format("cost must be a whole number from 0 to 10^12, not {}", rules::quoted(field.value())));
+      return bad(fmt::format("cost must be a whole number from 0 to 10^12, not {}", quote(field.value())));
     }
   } else if (field.name() == "hold") {
     if (input.hold) return bad("hold is given twice");
     const std::string word = absl::AsciiStrToLower(std::string{field.value()});
     input.hold = word == "true" || word == "1";
     if (!*input.hold && word != "false" && word != "0") {
-      return bad(fmt::format("hold must be true or false, not {}", rules::quoted(field.value())));
+      return bad(fmt::format("hold must be true or false, not {}", quote(field.value())));
     }
   } else if (input.attributes.size() <= engine::max_attributes) {
     // One too many is enough for the planner to refuse.
@@ -63,7 +63,7 @@ std::optional<Problem> add(Input& input, std::string_view name, element value) {
     case element_type::NULL_VALUE:
       return std::nullopt;
     default:
-      return bad(fmt::format("{} must be a string, a whole number or a boolean", rules::quoted(name)));
+      return bad(fmt::format("{} must be a string, a whole number or a boolean", quote(name)));
   }
 }
 
@@ -83,7 +83,7 @@ std::optional<Problem> add_attributes(Input& input, element value) {
   simdjson::dom::object attributes;
   if (value.get(attributes) != simdjson::SUCCESS) return bad("attributes must be an object");
   for (const auto field : attributes) {
-    if (is_reserved(field.key)) return bad(fmt::format("{} is not an attribute", rules::quoted(field.key)));
+    if (is_reserved(field.key)) return bad(fmt::format("{} is not an attribute", quote(field.key)));
     if (auto problem = add(input, field.key, field.value)) return problem;
   }
   return std::nullopt;
@@ -103,8 +103,7 @@ std::optional<Problem> read_check(Input& input, element item) {
     } else if (field.key == "cost") {
       problem = add(input, field.key, field.value);
     } else {
-      problem =
-          bad(fmt::format("unknown key {}; expected name, attributes and cost", rules::quoted(field.key)));
+      problem = bad(fmt::format("unknown key {}; expected name, attributes and cost", quote(field.key)));
     }
     if (problem) return problem;
   }
@@ -160,11 +159,11 @@ std::optional<std::string_view> InputReader::decode(std::string_view text) {
   if (std::ranges::none_of(text, [](char letter) { return letter == '%' || letter == '+'; })) return text;
   const std::size_t start = decoded_.size();
   for (std::size_t plus = text.find('+'); plus != std::string_view::npos; plus = text.find('+')) {
-    if (!rules::percent_decode(text.substr(0, plus), decoded_)) return std::nullopt;
+    if (!percent_decode(text.substr(0, plus), decoded_)) return std::nullopt;
     decoded_ += ' ';
     text.remove_prefix(plus + 1);
   }
-  if (!rules::percent_decode(text, decoded_)) return std::nullopt;
+  if (!percent_decode(text, decoded_)) return std::nullopt;
   return std::string_view{decoded_}.substr(start);
 }
 
@@ -180,7 +179,7 @@ std::optional<Problem> InputReader::read_query(std::string_view query) {
         decode(pair.substr(std::min(pair.size(), raw_name.size() + 1)));
     if (!name || !value) {
       return bad(fmt::format("in the query, {} has a % without two hex digits; write a % itself as %25",
-                             rules::quoted(raw_name)));
+                             quote(raw_name)));
     }
     if (auto problem = add(input_, {*name, *value})) return problem;
   }

@@ -14,7 +14,6 @@ local keys, call, pack, unpack_bytes, format = KEYS, redis.call, struct.pack, st
 
 local TAKE, REFUND = 0, 1
 local BUCKET, LOG = 0, 2
-local EXACT = 2 ^ 52
 local LAST_INSTANT = 2 ^ 53
 local MAX_USED = 1e14
 
@@ -31,25 +30,16 @@ end
 ---@type (string|number|false)[]
 local values = call('MGET', unpack(keys))
 
+-- `open` gives used, the capacity and backlog that hold now, and two notes that the others take back.
 ---@class Limit
 ---@field size number The most that one request can ever take.
 ---@field capacity number A request is admitted if `used` then stays within this,
 ---@field backlog number and if `used` was within this before it.
 ---@field ceiling number Where `used` saturates.
----@field open fun(index: number): number, number, number, any, any Gives used, capacity, backlog and two notes.
----@field close fun(index: number, used: number, lowest: number, a: any, b: any) Takes those notes back.
----@field reveal? fun(units: number, a: any, b: any) Adds to the answer the entry that holds the nth oldest unit.
-
-local last_millisecond, last_text
----@param instant number
----@return string
-local function expiry_text(instant)
-  local millisecond = (instant + -instant % 1000) / 1000
-  if millisecond ~= last_millisecond then
-    last_millisecond, last_text = millisecond, format('%d', millisecond)
-  end
-  return last_text
-end
+---@field open fun(index: number): number, number, number, any, any
+---@field close fun(index: number, used: number, lowest: number, a: any, b: any)
+---@field take_each fun(first: number, last: number, units: number) Opens, takes from and closes each key.
+---@field reveal? fun(units: number, a: any, b: any) Puts in the answer the entry of the nth oldest unit.
 
 -- The quotient and remainder of (a * b + c) / m, for b and m below 2^45. When the product is too big to be
 -- exact, `a` is taken in 7-bit digits, so that no partial sum passes 2^53.
@@ -60,7 +50,7 @@ end
 ---@return number, number
 local function divide(a, b, c, m)
   local quotient, sum = 0, a * b + c
-  if sum >= EXACT then
+  if sum >= 2 ^ 52 then
     local digit = a % 128
     local high, rest = divide((a - digit) / 128, b, 0, m)
     local part = rest * 128 + digit * b
@@ -83,47 +73,76 @@ end
 ---@param carried_backlog number
 ---@return Limit
 local function bucket(size, capacity, backlog, ceiling, gain, step, carry, carried_capacity, carried_backlog)
-  local function open(index)
-    local value = values[index]
-    if not value then return 0, capacity, backlog, 0, now end
+  -- Keys that were full all store the same, so the last strings that had no credit are kept.
+  local plain_used, plain_stamp, plain_value, plain_expiry
 
-    local length, stamp, used, credit, old_step = #value, LAST_INSTANT, 0, 0, step
-    if length == 25 then
-      stamp, used, credit, old_step = unpack_bytes('<I7I6I6I6', value)
-    elseif length == 12 then
-      stamp, used = unpack_bytes('<I7I5', value)
-    end
-    if stamp >= LAST_INSTANT or used == 0 or credit >= old_step then
-      values[index] = false
-      return 0, capacity, backlog, 0, now
-    end
+  -- Reads each key, takes `units` if they fit, and writes it. With `units` 0 it stops after reading, and
+  -- without `units` it only writes what it is given. It is one loop because nearly every request comes this
+  -- way, and a call for each part would cost Redis a tenth more.
+  local function pass(first, last, units, used, credit, stamp)
+    for index = first, last do
+      if units then
+        local value = values[index]
+        used = 0
+        if value then
+          local old_step = step
+          if #value == 25 then
+            stamp, used, credit, old_step = unpack_bytes('<I7I6I6I6', value)
+          elseif #value == 12 then
+            credit, stamp, used = 0, unpack_bytes('<I7I5', value)
+          end
+          if used == 0 or stamp >= 2 ^ 53 or credit >= old_step then
+            values[index], used = false, 0
+          else
+            if old_step ~= step then credit = divide(credit, step, 0, old_step) end
+            if used > ceiling then used = ceiling end
+            if stamp < now then
+              local ticks = credit + (now - stamp) * gain
+              if ticks >= step then
+                local regained
+                regained, ticks = divide(now - stamp, gain, credit, step)
+                used = used - regained
+              end
+              credit, stamp = ticks, now
+            end
+          end
+        end
+        if used <= 0 then used, credit, stamp = 0, 0, now end
 
-    if old_step ~= step then credit = divide(credit, step, 0, old_step) end
-    if used > ceiling then used = ceiling end
-    if stamp < now then
-      local regained
-      regained, credit = divide(now - stamp, gain, credit, step)
-      if regained >= used then return 0, capacity, backlog, 0, now end
-      used, stamp = used - regained, now
+        local room, most = capacity, backlog
+        if credit >= carry then room, most = carried_capacity, carried_backlog end
+        if units == 0 then return used, room, most, credit, stamp end
+        used = used <= most and used + units <= room and used + units
+      end
+
+      if used and credit == 0 and used == plain_used and stamp == plain_stamp then
+        call('SET', keys[index], plain_value, 'PXAT', plain_expiry)
+      elseif used then
+        local drain = used * step - credit
+        if gain ~= 1 or drain >= 2 ^ 52 then
+          drain = divide(used - 1, step, step - credit + gain - 1, gain)
+        end
+        local expiry = format('%d', (stamp + drain + 999) / 1000)
+        if credit == 0 and used < 2 ^ 40 then
+          plain_used, plain_stamp, plain_value, plain_expiry = used, stamp, pack('<I7I5', stamp, used), expiry
+          call('SET', keys[index], plain_value, 'PXAT', expiry)
+        else
+          call('SET', keys[index], pack('<I7I6I6I6', stamp, used, credit, step), 'PXAT', expiry)
+        end
+      end
     end
-    if credit >= carry then return used, carried_capacity, carried_backlog, credit, stamp end
-    return used, capacity, backlog, credit, stamp
   end
 
   local function close(index, used, lowest, credit, stamp)
     if used == 0 then return call('DEL', keys[index]) end
     if lowest == 0 then credit, stamp = 0, now end
-    local value
-    if credit == 0 and used < 2 ^ 40 then
-      value = pack('<I7I5', stamp, used)
-    else
-      value = pack('<I7I6I6I6', stamp, used, credit, step)
-    end
-    local full_at = stamp + divide(used - 1, step, step - credit + gain - 1, gain)
-    call('SET', keys[index], value, 'PXAT', expiry_text(full_at))
+    pass(index, index, nil, used, credit, stamp)
   end
 
-  return { size = size, capacity = capacity, backlog = backlog, ceiling = ceiling, open = open, close = close }
+  return {
+    size = size, capacity = capacity, backlog = backlog, ceiling = ceiling,
+    open = function(index) return pass(index, index, 0) end, close = close, take_each = pass,
+  }
 end
 
 -- A ledger's entry is its expiry and the running total before and after it. Windows keep their few entries
@@ -135,7 +154,8 @@ local ENTRY, ENTRY_SIZE, WRAP, MAX_ENTRIES = '<I7I6I6', 19, 2 ^ 48, 100000
 ---@field load fun(index: number): any Gives the source that the other functions take.
 ---@field read fun(source: any, position: number): number, number, number
 ---@field length fun(source: any): number
----@field write fun(key: string, source: any, first: number, last: number, expiry: string, a: string, b: string?)
+---@field write fun(key: string, source: any, first: number, last: number, at: string, a: string, b: string?)
+---Keeps the entries from `first` to `last`, adds one or two, and has the key expire `at`.
 
 ---@return Storage
 local function in_string()
@@ -202,6 +222,7 @@ end
 local function window(storage, count, slice, shift, lag, joins_newest)
   local load, length, read, write = storage.load, storage.length, storage.read, storage.write
   local new_expiry = now - (now + shift) % slice + slice + lag
+  local new_expiry_text, fresh_used, fresh_entry = format('%d', (new_expiry + 999) / 1000), 0, ''
 
   local function open(index)
     local source = load(index)
@@ -239,7 +260,10 @@ local function window(storage, count, slice, shift, lag, joins_newest)
   local function close(index, used, lowest, source, first)
     local key = keys[index]
     if used == 0 then return call('DEL', key) end
-    if lowest == 0 then return write(key, source, 1, 0, expiry_text(new_expiry), pack(ENTRY, new_expiry, 0, used)) end
+    if lowest == 0 then
+      if used ~= fresh_used then fresh_used, fresh_entry = used, pack(ENTRY, new_expiry, 0, used) end
+      return write(key, source, 1, 0, new_expiry_text, fresh_entry)
+    end
 
     local last = length(source)
     local expires, before, total = read(source, last)
@@ -254,11 +278,19 @@ local function window(storage, count, slice, shift, lag, joins_newest)
     if used > lowest and joins_newest == 0 and new_expiry > expires then
       if last - first + 1 < MAX_ENTRIES then
         local previous, added = pack(ENTRY, expires, before, kept), pack(ENTRY, new_expiry, kept, after)
-        return write(key, source, first, last - 1, expiry_text(new_expiry), previous, added)
+        return write(key, source, first, last - 1, new_expiry_text, previous, added)
       end
       expires = new_expiry
     end
-    write(key, source, first, last - 1, expiry_text(expires), pack(ENTRY, expires, before, after))
+    local expiry_text = expires == new_expiry and new_expiry_text or format('%d', (expires + 999) / 1000)
+    write(key, source, first, last - 1, expiry_text, pack(ENTRY, expires, before, after))
+  end
+
+  local function take_each(first, last, units)
+    for index = first, last do
+      local used, _, _, source, oldest = open(index)
+      if used + units <= count then close(index, used + units, used, source, oldest) end
+    end
   end
 
   local function reveal(units, source, first)
@@ -267,7 +299,7 @@ local function window(storage, count, slice, shift, lag, joins_newest)
 
   return {
     size = count, capacity = count, backlog = MAX_USED, ceiling = MAX_USED,
-    open = open, close = close, reveal = storage.partial and reveal or nil,
+    open = open, close = close, take_each = take_each, reveal = storage.partial and reveal or nil,
   }
 end
 
@@ -286,21 +318,28 @@ end
 local lone = 0
 for at = 1, #lone_groups, 3 do
   local limit, units, count = limits[lone_groups[at]], lone_groups[at + 1], lone_groups[at + 2]
-  local open, close = limit.open, limit.close
-  for index = lone + 1, units <= limit.size and lone + count or 0 do
-    local used, capacity, backlog, a, b = open(index)
-    if used + units <= capacity and used <= backlog then close(index, used + units, used, a, b) end
-  end
+  if units <= limit.size then limit.take_each(lone + 1, lone + count, units) end
   lone = lone + count
 end
 
----@type { limit: Limit, used: number, lowest: number, capacity: number, backlog: number, a: any, b: any, changed: boolean }[]
+---@class Counter
+---@field limit Limit
+---@field used number
+---@field lowest number The least that `used` has been in this batch.
+---@field capacity number
+---@field backlog number
+---@field a any
+---@field b any
+---@field changed boolean
+
+---@type Counter[]
 local counters = {}
 for i = 1, #shared_limits do
   local limit = limits[shared_limits[i]]
   local used, capacity, backlog, a, b = limit.open(lone + i)
   counters[i] = {
-    limit = limit, used = used, lowest = used, capacity = capacity, backlog = backlog, a = a, b = b, changed = false,
+    limit = limit, used = used, lowest = used, capacity = capacity, backlog = backlog,
+    a = a, b = b, changed = false,
   }
 end
 
@@ -337,8 +376,9 @@ while at <= #runs do
       counter.used, counter.changed = used, true
     end
     -- The twin will ask when a refused take can come back, and what is newest after a refund.
-    if limit.reveal and times < asked then limit.reveal(used + runs[claim + 1] - limit.size, counter.a, counter.b) end
-    if limit.reveal and action == REFUND then limit.reveal(used, counter.a, counter.b) end
+    if limit.reveal and (times < asked or action == REFUND) then
+      limit.reveal(action == REFUND and used or used + runs[claim + 1] - limit.size, counter.a, counter.b)
+    end
   end
 end
 
@@ -358,8 +398,9 @@ end
 
 for i = 1, #counters do
   local counter = counters[i]
-  if counter.changed then counter.limit.close(lone + i, counter.used, counter.lowest, counter.a, counter.b) end
-  if counter.limit.reveal then values[lone + i] = excerpt(counter.a.seen, counter.b) end
+  local limit = counter.limit
+  if counter.changed then limit.close(lone + i, counter.used, counter.lowest, counter.a, counter.b) end
+  if limit.reveal then values[lone + i] = excerpt(counter.a.seen, counter.b) end
 end
 
 values[#keys + 1] = now

@@ -1,16 +1,14 @@
-#include "rules/text.hpp"
+#include "text/quote.hpp"
 
 #include <absl/strings/ascii.h>
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
-#include <cstdint>
 #include <numeric>
 #include <utility>
 #include <vector>
 
-namespace penstock::rules {
+namespace penstock {
 namespace {
 
 constexpr std::size_t max_shown_bytes = 80;
@@ -32,7 +30,7 @@ std::size_t edit_distance(std::string_view left, std::string_view right) {
 
 }  // namespace
 
-std::string quoted(std::string_view text) {
+std::string quote(std::string_view text) {
   // fmt's debug format escapes control characters and broken UTF-8, and may read a few bytes ahead.
   std::string shown{text.substr(0, max_shown_bytes)};
   const std::size_t size = shown.size();
@@ -51,19 +49,7 @@ std::string did_you_mean(std::string_view text, std::span<const std::string_view
       closest = candidate;
     }
   }
-  return closest.empty() ? std::string{} : fmt::format("; did you mean {}?", quoted(closest));
+  return closest.empty() ? std::string{} : fmt::format("; did you mean {}?", quote(closest));
 }
 
-bool percent_decode(std::string_view text, std::string& out) {
-  for (std::size_t percent = text.find('%'); percent != std::string_view::npos; percent = text.find('%')) {
-    const std::string_view hex = text.substr(percent + 1, 2);
-    std::uint8_t byte = 0;
-    if (std::from_chars(hex.begin(), hex.end(), byte, 16).ptr - hex.begin() != 2) return false;
-    out.append(text.substr(0, percent)).push_back(static_cast<char>(byte));
-    text.remove_prefix(percent + 3);
-  }
-  out.append(text);
-  return true;
-}
-
-}  // namespace penstock::rules
+}  // namespace penstock

@@ -1,0 +1,1 @@
+penstock_layer(text SOURCES percent.cpp quote.cpp PUBLIC absl::strings fmt::fmt)
