@@ -17,7 +17,7 @@ constexpr std::size_t max_name_bytes = 64;
 /// Past this, looking for a near miss would make a mistyped name costly to answer.
 constexpr std::size_t max_suggestion_candidates = 200;
 
-/// Names go into URLs, headers, CSV and Redis keys as they are.
+/// Names go into URLs, headers, JSON and CSV as they are.
 bool is_safe_name(std::string_view name) {
   const auto is_safe = [](char letter) {
     return absl::ascii_isalnum(letter) || std::string_view{"-_.:"}.find(letter) != std::string_view::npos;

@@ -124,7 +124,7 @@ TEST_F(Fleet, WithoutRedisAnswersAre503AndAttributesStayOutOfLogsAndKeys) {
   Client client{add_node("limits: {it: {rate: 9/h, per: key}}")};
   EXPECT_EQ(client.call("GET /v1/check/it?key=sk-private").status, 200);
   EXPECT_THAT(redis.call({"KEYS", "*"}),
-              testing::ElementsAre(testing::MatchesRegex("penstock:1:it:[-_A-Za-z0-9]{16}")));
+              testing::ElementsAre(testing::MatchesRegex("penstock:1:[-_A-Za-z0-9]{16}")));
 
   redis.kill();
   const Response away = client.call("GET /v1/check/it?key=sk-private");

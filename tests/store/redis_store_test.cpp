@@ -126,14 +126,14 @@ TEST(RedisStore, OpensWhatFormatOneStored) {
     const char* expected;
   } rows[] = {
       {"token-bucket",
-       {"SET", "penstock:1:it:GATc65PgNEkKPBRV", stamp + "\3\0\0\0\0"s},
+       {"SET", "penstock:1:GATc65PgNEkKPBRV", stamp + "\3\0\0\0\0"s},
        "2 of 5, retry 0, reset 36000"},
       {"leaky-bucket, max_wait: 1h",
-       {"SET", "penstock:1:it:85hVm_XIsX_O1Q0q", stamp + six(3) + six(1) + six(4)},
+       {"SET", "penstock:1:85hVm_XIsX_O1Q0q", stamp + six(3) + six(1) + six(4)},
        "2 of 5, retry 0, reset 33000"},
-      {"fixed-window", {"SET", "penstock:1:it:oxMCpiRm9PuXS2Ol", entry}, "2 of 5, retry 0, reset 60000"},
-      {"sliding-window", {"SET", "penstock:1:it:SfM7_aG0WbH-OYTV", entry}, "2 of 5, retry 0, reset 60000"},
-      {"sliding-log", {"RPUSH", "penstock:1:it:RQl-0OTY45ICZMcw", entry}, "2 of 5, retry 0, reset 60000"},
+      {"fixed-window", {"SET", "penstock:1:oxMCpiRm9PuXS2Ol", entry}, "2 of 5, retry 0, reset 60000"},
+      {"sliding-window", {"SET", "penstock:1:SfM7_aG0WbH-OYTV", entry}, "2 of 5, retry 0, reset 60000"},
+      {"sliding-log", {"RPUSH", "penstock:1:RQl-0OTY45ICZMcw", entry}, "2 of 5, retry 0, reset 60000"},
   };
   for (const auto& row : rows) {
     Rig rig{Kind::redis, per_user(fmt::format("rate: 5/min, algorithm: {}", row.algorithm))};

@@ -20,8 +20,8 @@ namespace penstock::store {
 class Batch {
  public:
   /// These bound how long one call holds Redis.
-  static constexpr std::size_t max_keys = 512;
-  static constexpr std::size_t max_plans = 512;
+  static constexpr std::size_t max_keys = 256;
+  static constexpr std::size_t max_plans = 256;
 
   enum class Script : std::uint8_t { by_hash, in_full };
 

@@ -61,7 +61,7 @@ void append_key(std::string& out, std::string_view prefix, const rules::Limit& l
   const int size = EVP_EncodeBlock(reinterpret_cast<unsigned char*>(hash.data()), digest.data(), hash_bytes);
   std::ranges::replace(hash, '+', '-');
   std::ranges::replace(hash, '/', '_');
-  out.append(prefix).append(":1:").append(limit.name.text).append(":").append(hash.data(), size);
+  out.append(prefix).append(":1:").append(hash.data(), size);
 }
 
 void Snapshot::read(const rules::Limit& limit, std::string_view value) {

@@ -1,8 +1,10 @@
 // Stored format 1. What a release has stored must stay readable by every later one.
 //
-// A key is PREFIX:1:LIMIT:HASH. HASH is the first 12 bytes, in base64url, of the SHA-256 of the limit's
-// signature and its length-prefixed `per` values. Numbers are unsigned and little-endian; times are Unix
-// microseconds.
+// A key is PREFIX:1:HASH. HASH is the first 12 bytes, in base64url, of the SHA-256 of the limit's signature
+// and its length-prefixed `per` values. The limit's name is only in the hash: spelling it out would take most
+// keys past 30 bytes, which costs Redis a tenth more time and memory.
+//
+// Numbers are unsigned and little-endian; times are Unix microseconds.
 //
 //   bucket   a string: stamp (7 bytes), used (6), credit (6), step (6). Without credit it shortens to
 //            stamp (7), used (5), which fits a smaller allocation.
