@@ -17,21 +17,20 @@ std::int64_t refilled_in(Rate rate, Micros time) {
   return static_cast<std::int64_t>(std::min<Wide>(units, max_used));
 }
 
-BucketState BucketMeter::refill(const Bucket& bucket, const BucketState& state, Instant now) {
-  const BucketState full{.step = bucket.step, .stamp = now};
-  if (state.used == 0) return full;
+void BucketMeter::refill() {
+  const std::int64_t step = bucket_->step;
+  stamp_ = std::max(now_, state_->stamp);
+  Wide credit = state_->step == step ? state_->credit : Wide{state_->credit} * step / state_->step;
+  credit += Wide{(stamp_ - state_->stamp).count()} * bucket_->gain;
 
-  const Instant stamp = std::max(now, state.stamp);
-  Wide credit = state.step == bucket.step ? state.credit : Wide{state.credit} * bucket.step / state.step;
-  credit += Wide{(stamp - state.stamp).count()} * bucket.gain;
-
-  const std::int64_t used = std::min(state.used, bucket.ceiling);
-  if (credit >= Wide{used} * bucket.step) return full;
-  const auto regained = static_cast<std::int64_t>(credit < bucket.step ? 0 : credit / bucket.step);
-  return {.used = used - regained,
-          .credit = static_cast<std::int64_t>(credit - (Wide{regained} * bucket.step)),
-          .step = bucket.step,
-          .stamp = stamp};
+  used_ = std::min(state_->used, bucket_->ceiling);
+  if (credit >= Wide{used_} * step) {
+    fill();
+    return;
+  }
+  const auto regained = static_cast<std::int64_t>(credit < step ? 0 : credit / step);
+  used_ -= regained;
+  credit_ = static_cast<std::int64_t>(credit - (Wide{regained} * step));
 }
 
 }  // namespace penstock::algorithms

@@ -47,53 +47,66 @@ struct BucketState {
 class BucketMeter {
  public:
   BucketMeter(const Bucket& bucket, BucketState& state, Instant now)
-      : bucket_(&bucket), state_(&state), now_(now), level_(refill(bucket, state, now)) {}
+      : bucket_(&bucket), state_(&state), now_(now), stamp_(now) {
+    if (state.used > 0) refill();
+  }
 
   [[nodiscard]] std::int64_t size() const { return bucket_->burst; }
-  [[nodiscard]] std::int64_t remaining() const { return std::max<std::int64_t>(0, size() - level_.used); }
-  [[nodiscard]] Micros reset_after() const { return from_now(drain_time(level_.used)); }
+  [[nodiscard]] std::int64_t remaining() const { return std::max<std::int64_t>(0, size() - used_); }
+  [[nodiscard]] Micros reset_after() const { return from_now(drain_time(used_)); }
 
   /// Until `need` units, at most size(), would be admitted; zero if they would be now.
   [[nodiscard]] Micros retry_after(std::int64_t need) const {
     const std::int64_t hard_limit = bucket_->kind == BucketKind::leaky ? size() : bucket_->ceiling;
-    return from_now(std::max(drain_time(level_.used + need - hard_limit), wait(need) - bucket_->max_wait));
+    return from_now(std::max(drain_time(used_ + need - hard_limit), wait(need) - bucket_->max_wait));
   }
 
   /// Until the turn of a request for `need` units that is admitted now.
   [[nodiscard]] Micros wait(std::int64_t need) const {
-    return drain_time(bucket_->kind == BucketKind::leaky ? level_.used : level_.used + need - size());
+    return drain_time(bucket_->kind == BucketKind::leaky ? used_ : used_ + need - size());
   }
 
   void add(std::int64_t units) {
-    level_.used = std::min(level_.used + units, bucket_->ceiling);
-    *state_ = level_;
+    used_ = std::min(used_ + units, bucket_->ceiling);
+    save();
   }
 
   void give_back(std::int64_t units) {
-    level_.used -= units;
-    if (level_.used <= 0) level_ = {.step = bucket_->step, .stamp = now_};
-    *state_ = level_;
+    used_ -= units;
+    if (used_ <= 0) fill();
+    save();
   }
 
  private:
-  static BucketState refill(const Bucket& bucket, const BucketState& state, Instant now);
+  void refill();
+  void save() { *state_ = {used_, credit_, bucket_->step, stamp_}; }
+
+  void fill() {
+    used_ = 0;
+    credit_ = 0;
+    stamp_ = now_;
+  }
 
   /// Until the level has fallen past `units` whole units.
   [[nodiscard]] Micros drain_time(std::int64_t units) const {
     if (units <= 0) return Micros{0};
-    const Wide ticks = (Wide{units} * bucket_->step) - level_.credit;
-    return Micros{static_cast<std::int64_t>((ticks + bucket_->gain - 1) / bucket_->gain)};
+    const Wide ticks = (Wide{units} * bucket_->step) - credit_;
+    // Most rates divide their period evenly, and a wide division is the slowest thing here.
+    return Micros{
+        static_cast<std::int64_t>(bucket_->gain == 1 ? ticks : (ticks + bucket_->gain - 1) / bucket_->gain)};
   }
 
   /// After the clock steps back, refilling resumes only when it has caught up with the stamp.
   [[nodiscard]] Micros from_now(Micros refilling) const {
-    return refilling > Micros{0} ? refilling + (level_.stamp - now_) : Micros{0};
+    return refilling > Micros{0} ? refilling + (stamp_ - now_) : Micros{0};
   }
 
   const Bucket* bucket_;
   BucketState* state_;
   Instant now_;
-  BucketState level_;
+  Instant stamp_;
+  std::int64_t used_ = 0;
+  std::int64_t credit_ = 0;
 };
 
 }  // namespace penstock::algorithms

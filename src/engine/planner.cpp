@@ -16,27 +16,29 @@ class Reader {
  public:
   Reader(const rules::Limit& limit, Attributes attributes) : limit_(limit), attributes_(attributes) {}
 
-  std::optional<std::string_view> find(std::string_view name) {
-    std::optional<std::string_view> value;
+  /// Null if it is absent or at fault.
+  const Attribute* find(std::string_view name) {
+    const Attribute* found = nullptr;
     for (const Attribute& attribute : attributes_) {
       if (attribute.name() != name) continue;
-      if (value && *value != attribute.value()) complain(name, "was given twice");
-      value = attribute.value();
+      if (found != nullptr && found->value() != attribute.value()) complain(name, "was given twice");
+      found = &attribute;
     }
-    if (value && value->size() > max_value_bytes) complain(name, "is longer than 8192 bytes");
-    return fault ? std::nullopt : value;
+    if (found != nullptr && found->value().size() > max_value_bytes)
+      complain(name, "is longer than 8192 bytes");
+    return fault ? nullptr : found;
   }
 
   std::string_view require(std::string_view name) {
-    const std::optional<std::string_view> value = find(name);
-    if (!value) complain(name, "the request lacks");
-    return value.value_or("");
+    if (const Attribute* found = find(name)) return found->value();
+    complain(name, "the request lacks");
+    return {};
   }
 
   bool applies() {
     return std::ranges::all_of(limit_.when, [&](const rules::Matcher& matcher) {
-      const std::optional<std::string_view> value = find(matcher.attribute());
-      return value && matcher.matches(*value);
+      const Attribute* found = find(matcher.attribute());
+      return found != nullptr && matcher.matches(found->value());
     });
   }
 
@@ -45,7 +47,7 @@ class Reader {
     if (const auto* fixed = std::get_if<std::int64_t>(&limit_.rule.cost)) return *fixed;
     const auto* name = std::get_if<std::string>(&limit_.rule.cost);
     if (name == nullptr) return request_cost;
-    if (request_cost == 0 && !find(*name)) return 0;
+    if (request_cost == 0 && find(*name) == nullptr) return 0;
     const std::optional<std::int64_t> cost = rules::parse_cost(require(*name));
     if (!cost) complain(*name, "is not a whole number from 0 to 10^12");
     return cost.value_or(0);

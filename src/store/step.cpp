@@ -13,13 +13,15 @@ constexpr milliseconds retry_when_unavailable{1000};
 
 milliseconds rounded_up(Micros time) { return std::chrono::ceil<milliseconds>(time); }
 
-template <class Use>
-auto with_meter(const rules::Limit& limit, Counter counter, Instant now, Use use) {
+using AnyMeter = std::variant<algorithms::BucketMeter, algorithms::WindowMeter>;
+
+void open(const rules::Limit& limit, const Counter& counter, Instant now, PerClaim<AnyMeter>& meters) {
   if (const auto* bucket = std::get_if<algorithms::Bucket>(&limit.settings)) {
-    return use(algorithms::BucketMeter{*bucket, *std::get<algorithms::BucketState*>(counter), now});
+    meters.emplace_back(std::in_place_index<0>, *bucket, *std::get<0>(counter.state), now);
+  } else {
+    meters.emplace_back(std::in_place_index<1>, std::get<algorithms::Window>(limit.settings),
+                        *std::get<1>(counter.state), now);
   }
-  return use(algorithms::WindowMeter{std::get<algorithms::Window>(limit.settings),
-                                     *std::get<algorithms::Ledger*>(counter), now});
 }
 
 template <class Meter>
@@ -45,37 +47,42 @@ void judge(const Claim& claim, const Meter& meter, Micros& longest, Decision& de
 
 template <class Meter>
 void apply(Action action, const Claim& claim, Meter& meter, Decision& decision) {
-  if (claim.units > 0) {
-    if (action == Action::take) decision.wait = std::max(decision.wait, rounded_up(meter.wait(claim.units)));
-    if (action == Action::refund) {
-      meter.give_back(claim.units);
-    } else {
-      meter.add(claim.units);
-    }
+  if (action == Action::take) decision.wait = std::max(decision.wait, rounded_up(meter.wait(claim.units)));
+  if (action == Action::refund) {
+    meter.give_back(claim.units);
+  } else {
+    meter.add(claim.units);
   }
-  if (decision.by.empty() || meter.remaining() < decision.remaining) describe(decision, *claim.limit, meter);
+}
+
+/// Redis keeps a key through the millisecond in which it expires.
+Instant drop_time(Instant now, Micros until_full) {
+  return until_full == Micros{0} ? Instant::min()
+                                 : std::chrono::ceil<milliseconds>(now + until_full) + milliseconds{1};
 }
 
 }  // namespace
 
 Decision step(Action action, std::span<const Claim> claims, const PerClaim<Counter>& counters, Instant now) {
+  PerClaim<AnyMeter> meters;
+  for (std::size_t i = 0; i < claims.size(); ++i) open(*claims[i].limit, counters[i], now, meters);
+
   Decision decision;
   Micros longest{0};
   for (std::size_t i = 0; i < claims.size() && action == Action::take; ++i) {
-    with_meter(*claims[i].limit, counters[i], now,
-               [&](auto meter) { judge(claims[i], meter, longest, decision); });
+    std::visit([&](const auto& meter) { judge(claims[i], meter, longest, decision); }, meters[i]);
   }
   for (std::size_t i = 0; i < claims.size() && decision.allowed; ++i) {
-    with_meter(*claims[i].limit, counters[i], now,
-               [&](auto meter) { apply(action, claims[i], meter, decision); });
+    const auto settle = [&](auto& meter) {
+      if (claims[i].units > 0) {
+        apply(action, claims[i], meter, decision);
+        if (counters[i].drop_at != nullptr) *counters[i].drop_at = drop_time(now, meter.reset_after());
+      }
+      if (i == 0 || meter.remaining() < decision.remaining) describe(decision, *claims[i].limit, meter);
+    };
+    std::visit(settle, meters[i]);
   }
   return decision;
-}
-
-Instant drop_time(const rules::Limit& limit, Counter counter, Instant now) {
-  const Micros left = with_meter(limit, counter, now, [](auto meter) { return meter.reset_after(); });
-  // Redis keeps a key through the millisecond in which it expires.
-  return left == Micros{0} ? Instant::min() : std::chrono::ceil<milliseconds>(now + left) + milliseconds{1};
 }
 
 Decision unavailable() {

@@ -12,17 +12,18 @@
 
 namespace penstock::store {
 
-/// A counter's state: a BucketState for a bucket, a Ledger for a window.
-using Counter = std::variant<algorithms::BucketState*, algorithms::Ledger*>;
+struct Counter {
+  /// A BucketState for a bucket, a Ledger for a window.
+  std::variant<algorithms::BucketState*, algorithms::Ledger*> state;
+  /// If given, a write sets it to the first instant at which Redis would have forgotten the state.
+  Instant* drop_at = nullptr;
+};
 
 template <class Item>
 using PerClaim = boost::container::static_vector<Item, rules::max_limits_in_a_policy>;
 
 /// `counters` matches `claims`. A counter changes only if the decision allows and its claim has units.
 Decision step(Action action, std::span<const Claim> claims, const PerClaim<Counter>& counters, Instant now);
-
-/// The first instant at which a counter just written under `limit` is forgotten, as Redis would forget it.
-Instant drop_time(const rules::Limit& limit, Counter counter, Instant now);
 
 /// The answer when the store cannot give one.
 Decision unavailable();

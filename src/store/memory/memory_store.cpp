@@ -76,7 +76,6 @@ class MemoryStore::Visit {
 
   [[nodiscard]] Counter counter() const { return counter_; }
   [[nodiscard]] bool overflowed() const { return overflowed_; }
-  void written(Instant drop_at) { *drop_at_ = drop_at; }
 
   /// Returns how many keys it added. It may move other visits' counters, so it comes last.
   std::size_t save() {
@@ -97,8 +96,7 @@ class MemoryStore::Visit {
     }
     Slot<State>& slot = found == table.end() ? fresh_.emplace<Slot<State>>() : found->second;
     if (found != table.end() && slot.drop_at <= now) slot.state = {};
-    counter_ = &slot.state;
-    drop_at_ = &slot.drop_at;
+    counter_ = {&slot.state, &slot.drop_at};
   }
 
   template <class State>
@@ -113,7 +111,6 @@ class MemoryStore::Visit {
   Fingerprint key_;
   bool overflowed_ = false;
   Counter counter_;
-  Instant* drop_at_ = nullptr;
   std::variant<std::monostate, Slot<BucketState>, Slot<Ledger>> fresh_;
 };
 
@@ -146,14 +143,10 @@ std::optional<Decision> MemoryStore::try_apply(const Plan& plan) {
   PerClaim<Visit> visits;
   PerClaim<Counter> counters;
   for (const Claim& claim : claims) counters.push_back(visits.emplace_back(*this, claim, at).counter());
-  Decision decision = step(plan.action(), claims, counters, at);
+  std::optional<Decision> decision = step(plan.action(), claims, counters, at);
 
-  for (std::size_t i = 0; i < claims.size(); ++i) {
-    decision.degraded |= visits[i].overflowed();
-    if (decision.allowed && claims[i].units > 0)
-      visits[i].written(drop_time(*claims[i].limit, counters[i], at));
-  }
   for (Visit& visit : visits) {
+    if (visit.overflowed()) decision->degraded = true;
     if (const std::size_t added = visit.save(); added > 0) size_.fetch_add(added, std::memory_order_relaxed);
   }
   return decision;
