@@ -31,8 +31,8 @@ class Policy {
   /// Takes the cost from every limit of the policy, or from none.
   Decision check(Attributes attributes = {}, CheckOptions options = {}) const;
 
-  /// Calls `done` exactly once: before returning if the answer is at hand, else on the engine's own
-  /// thread. There it may call check_async, but must not throw, block, or make a blocking call.
+  /// Calls `done` exactly once, either before returning or later on the engine's own thread.
+  /// It may call check_async, but must not throw, block, or make a blocking call.
   void check_async(Attributes attributes, DecisionCallback done, CheckOptions options = {}) const;
 
   /// Gives units back. No limit rises above full.
@@ -52,10 +52,10 @@ class Policy {
   std::size_t id_;
 };
 
-/// One check of a batch. Its attributes view their strings, which must outlive the call.
+/// One check of a batch.
 struct Check {
   Policy policy;
-  std::vector<Attribute> attributes{};
+  AttributeList attributes{};
   std::int64_t cost = 1;
 };
 

@@ -2,7 +2,7 @@
 //
 // A bucket regains `gain` units every `step` microseconds, its rate in lowest terms. Its level is
 // used - credit/step, and a microsecond adds `gain` to the credit, so refilling is whole-number arithmetic
-// and never drifts. store/redis/step.lua holds the twin of the decisions made here.
+// and never drifts. store/redis/script/bucket.lua holds the twin of the decisions made here.
 #pragma once
 
 #include <algorithm>

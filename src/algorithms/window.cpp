@@ -48,21 +48,17 @@ void Ledger::append(Instant expires, std::int64_t units) {
   entries_.back().total += units;
 }
 
-void Ledger::drop_newest(std::int64_t units) {
-  while (units > 0 && !entries().empty()) {
-    const auto held = static_cast<std::int64_t>(entries_.back().total - total_before(entries().size() - 1));
-    if (held > units) {
-      entries_.back().total -= units;
-    } else {
-      entries_.pop_back();
-    }
-    units -= held;
-  }
+void Ledger::drop_units(std::int64_t oldest) {
+  const std::uint64_t base = dropped_;
+  const auto goes = [&](const Entry& entry) { return std::cmp_less_equal(entry.total - base, oldest); };
+  const std::span<const Entry> all = entries();
+  drop_entries(std::ranges::partition_point(all, goes) - all.begin());
+  dropped_ = base + oldest;
 }
 
-void Ledger::drop_oldest(std::size_t entries) {
-  dropped_ = total_before(entries);
-  first_ += entries;
+void Ledger::drop_entries(std::size_t oldest) {
+  dropped_ = total_before(oldest);
+  first_ += oldest;
   // Closing the gap only when it is half the storage keeps the cost for each entry constant.
   if (first_ * 2 > entries_.size()) {
     entries_.erase(entries_.begin(), entries_.begin() + static_cast<std::ptrdiff_t>(first_));
@@ -90,11 +86,11 @@ Micros WindowMeter::retry_after(std::int64_t need) const {
   const auto frees_too_few = [&](const Ledger::Entry& entry) {
     return std::cmp_less(entry.total - base, excess);
   };
-  return std::partition_point(live.begin(), live.end(), frees_too_few)->expires - now_;
+  return std::ranges::partition_point(live, frees_too_few)->expires - now_;
 }
 
 void WindowMeter::add(std::int64_t units) {
-  ledger_->drop_oldest(std::exchange(expired_, 0));
+  ledger_->drop_entries(std::exchange(expired_, 0));
   units = std::min(units, max_used - used_);
   if (units == 0) return;
   const bool joins = window_->joins_newest && used_ > 0;
@@ -103,9 +99,9 @@ void WindowMeter::add(std::int64_t units) {
 }
 
 void WindowMeter::give_back(std::int64_t units) {
-  ledger_->drop_oldest(std::exchange(expired_, 0));
+  ledger_->drop_entries(std::exchange(expired_, 0));
   units = std::min(units, used_);
-  ledger_->drop_newest(units);
+  ledger_->drop_units(units);
   used_ -= units;
 }
 

@@ -7,7 +7,7 @@
 //   sliding window  a period after the end of the request's slice, a 32nd of the period. A unit counts for
 //                   at least a period and at most 33/32 of one, so sustained overload gets 32/33 of the rate.
 //
-// store/redis/step.lua holds the twin of the decisions made here.
+// store/redis/script/window.lua holds the twin of the decisions made here.
 #pragma once
 
 #include <boost/container/small_vector.hpp>
@@ -48,8 +48,9 @@ class Ledger {
 
   /// Units that expire no later than the newest entry join it, so a clock that steps back frees nothing.
   void append(Instant expires, std::int64_t units);
-  void drop_newest(std::int64_t units);
-  void drop_oldest(std::size_t entries);
+  void drop_entries(std::size_t oldest);
+  /// At most as many as it holds.
+  void drop_units(std::int64_t oldest);
 
   [[nodiscard]] std::span<const Entry> entries() const {
     return {entries_.data() + first_, entries_.size() - first_};
@@ -78,6 +79,8 @@ class WindowMeter {
   [[nodiscard]] static Micros wait(std::int64_t /*need*/) { return Micros{0}; }
 
   void add(std::int64_t units);
+  /// The oldest units go. Whichever request is being refunded, the rest then count no shorter than they
+  /// should.
   void give_back(std::int64_t units);
 
  private:

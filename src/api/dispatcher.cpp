@@ -25,6 +25,7 @@ constexpr std::chrono::milliseconds housekeeping_interval{50};
 /// A blocking caller looks for such events itself, unless the loop ran as lately as this.
 constexpr std::chrono::microseconds recently{20};
 constexpr std::size_t max_inbox = 65536;
+constexpr std::size_t max_held = 100'000;
 
 struct Letter {
   store::Plan plan;
@@ -105,7 +106,7 @@ class Dispatcher::Impl {
     runner_ = Runner::caller;
     lock.unlock();
     if (Steady::now() - ran_at_ > recently) loop_.poll();
-    for (std::size_t i = 0; i < plans.size(); ++i) lane_->submit(plans[i], answers.callback(i));
+    for (std::size_t i = 0; i < plans.size(); ++i) submit(plans[i], answers.callback(i));
     while (!lane_->idle()) loop_.run_one();
     ran_at_ = Steady::now();
 
@@ -114,26 +115,22 @@ class Dispatcher::Impl {
     if (has_work()) work_.notify_one();
   }
 
-  void decide_later(const store::Plan& plan, DecisionCallback&& done) {
-    // A lane that is not ready answers at once, and a callback that checks again would recurse without end.
-    if (on_our_thread() && lane_->ready()) {
-      lane_->submit(plan, std::move(done));
-      return;
-    }
-    std::unique_lock lock{mutex_};
-    if (inbox_.letters.size() >= max_inbox) {
-      lock.unlock();
-      done(store::unavailable());
-      return;
-    }
+  std::optional<Decision> decide_later(const store::Plan& plan, DecisionCallback& done) {
+    if (on_our_thread()) return lane_->submit(plan, done);
+    const std::scoped_lock lock{mutex_};
+    if (inbox_.letters.size() >= max_inbox) return store::unavailable();
     inbox_.add(plan, std::move(done));
     announce();
+    return std::nullopt;
   }
 
-  void hold(const Decision& decision, DecisionCallback&& done) {
+  [[nodiscard]] bool can_hold() const { return held_ < max_held; }
+
+  void hold(const Decision& decision, std::chrono::milliseconds delay, DecisionCallback&& done) {
     const std::scoped_lock lock{mutex_};
     if (!thread_.joinable()) start_thread();
-    new_holds_.push_back({decision, std::move(done), Steady::now() + decision.wait});
+    ++held_;
+    new_holds_.push_back({decision, std::move(done), Steady::now() + delay});
     announce();
   }
 
@@ -185,14 +182,17 @@ class Dispatcher::Impl {
       std::swap(inbox_, collected_);
       holds.swap(new_holds_);
     }
-    for (Letter& letter : collected_.letters) lane_->submit(letter.plan, std::move(letter.done));
+    for (Letter& letter : collected_.letters) submit(letter.plan, std::move(letter.done));
     collected_.letters.clear();
     collected_.books.clear();
     for (Hold& hold : holds) start(std::move(hold));
   }
 
+  void submit(const store::Plan& plan, DecisionCallback done) {
+    if (const std::optional<Decision> decision = lane_->submit(plan, done)) done(*decision);
+  }
+
   void start(Hold hold) {
-    ++held_;
     const auto timer = std::make_shared<asio::steady_timer>(loop_, hold.until);
     timer->async_wait([this, timer, hold = std::move(hold)](const boost::system::error_code&) {
       hold.done(hold.decision);
@@ -205,7 +205,6 @@ class Dispatcher::Impl {
   asio::executor_work_guard<asio::io_context::executor_type> never_out_of_work_{loop_.get_executor()};
   std::unique_ptr<store::Lane> lane_;
   Inbox collected_;
-  std::size_t held_ = 0;
   Steady::time_point ran_at_;
 
   std::mutex mutex_;
@@ -213,6 +212,7 @@ class Dispatcher::Impl {
   Runner runner_ = Runner::nobody;
   Inbox inbox_;
   std::vector<Hold> new_holds_;
+  std::atomic<std::size_t> held_{0};
   std::atomic<bool> announced_{false};
   bool stopping_ = false;
   std::thread thread_;
@@ -226,12 +226,14 @@ void Dispatcher::decide(std::span<const store::Plan> plans, std::span<Decision> 
   impl_->decide(plans, decisions);
 }
 
-void Dispatcher::decide_later(const store::Plan& plan, DecisionCallback&& done) {
-  impl_->decide_later(plan, std::move(done));
+std::optional<Decision> Dispatcher::decide_later(const store::Plan& plan, DecisionCallback& done) {
+  return impl_->decide_later(plan, done);
 }
 
-void Dispatcher::hold(const Decision& decision, DecisionCallback&& done) {
-  impl_->hold(decision, std::move(done));
+void Dispatcher::hold(const Decision& decision, std::chrono::milliseconds delay, DecisionCallback&& done) {
+  impl_->hold(decision, delay, std::move(done));
 }
+
+bool Dispatcher::can_hold() const { return impl_->can_hold(); }
 
 }  // namespace penstock::api

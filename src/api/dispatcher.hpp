@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <memory>
+#include <optional>
 #include <penstock/decision.hpp>
 #include <span>
 
@@ -24,10 +25,12 @@ class Dispatcher {
   /// Blocks until `decisions`, which matches `plans`, is filled in. For plans that the engine could not
   /// decide at once. Throws Error when called from a callback, where it could only wait for ever.
   void decide(std::span<const store::Plan> plans, std::span<Decision> decisions);
-  /// The same, but calls `done` on our thread.
-  void decide_later(const store::Plan& plan, DecisionCallback&& done);
-  /// Calls `done` on our thread once the decision's wait has passed.
-  void hold(const Decision& decision, DecisionCallback&& done);
+  /// Either answers now and leaves `done` alone, or takes `done` and calls it later, on our thread.
+  [[nodiscard]] std::optional<Decision> decide_later(const store::Plan& plan, DecisionCallback& done);
+  /// Calls `done` on our thread after `delay`.
+  void hold(const Decision& decision, std::chrono::milliseconds delay, DecisionCallback&& done);
+  /// Whether the answers being held are within their bound.
+  [[nodiscard]] bool can_hold() const;
 
  private:
   class Impl;

@@ -14,8 +14,8 @@ namespace penstock {
 
 class api::Core {
  public:
-  Core(std::shared_ptr<const rules::Rulebook> book, const Options& options)
-      : engine(std::move(book), options), dispatcher(engine) {}
+  Core(const std::shared_ptr<const rules::Rulebook>& book, const Options& options)
+      : engine(book, options), dispatcher(engine) {}
 
   Decision decide(const store::Plan& plan) {
     if (const std::optional<Decision> decision = engine.decide_at_once(plan)) return *decision;
@@ -47,9 +47,25 @@ store::Plan plan_for(const rules::Policy& policy, const engine::Request& request
   return plan;
 }
 
+/// A callback that checks again, and is answered at once, would otherwise recurse for as long as that lasts.
+class Nesting {
+ public:
+  Nesting() { ++depth; }
+  Nesting(const Nesting&) = delete;
+  Nesting& operator=(const Nesting&) = delete;
+  ~Nesting() { --depth; }
+
+  [[nodiscard]] static bool too_deep() { return depth > 16; }
+
+ private:
+  static inline thread_local int depth = 0;
+};
+
 void deliver(api::Core& core, const Decision& decision, DecisionCallback&& done, bool hold) {
-  if (hold && decision.wait.count() > 0) {
-    core.dispatcher.hold(decision, std::move(done));
+  const Nesting nesting;
+  const std::chrono::milliseconds delay = hold ? decision.wait : std::chrono::milliseconds{0};
+  if (delay.count() > 0 || Nesting::too_deep()) {
+    core.dispatcher.hold(decision, delay, std::move(done));
   } else {
     done(decision);
   }
@@ -67,18 +83,17 @@ Decision Policy::check(Attributes attributes, CheckOptions options) const {
 void Policy::check_async(Attributes attributes, DecisionCallback done, CheckOptions options) const {
   if (!done) throw RequestError("check_async needs a callback");
   const rules::Policy& policy = find(core_->engine.rules(), id_, name_);
-  const store::Plan plan = plan_for(policy, {Action::take, attributes, options.cost});
   const bool hold = options.hold && policy.waits;
-  if (const std::optional<Decision> decision = core_->engine.decide_at_once(plan)) {
-    deliver(*core_, *decision, std::move(done), hold);
-  } else if (hold) {
-    core_->dispatcher.decide_later(plan,
-                                   [core = core_, done = std::move(done)](const Decision& later) mutable {
-                                     deliver(*core, later, std::move(done), true);
-                                   });
-  } else {
-    core_->dispatcher.decide_later(plan, std::move(done));
+  const store::Plan plan =
+      plan_for(policy, {Action::take, attributes, options.cost, !hold || core_->dispatcher.can_hold()});
+  std::optional<Decision> decision = core_->engine.decide_at_once(plan);
+  if (!decision && hold) {
+    done = [core = core_, inner = std::move(done)](const Decision& later) mutable {
+      deliver(*core, later, std::move(inner), true);
+    };
   }
+  if (!decision) decision = core_->dispatcher.decide_later(plan, done);
+  if (decision) deliver(*core_, *decision, std::move(done), hold);
 }
 
 Decision Policy::refund(Attributes attributes, std::int64_t cost) const {

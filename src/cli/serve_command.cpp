@@ -6,6 +6,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <csignal>
+#include <cstdlib>
 #include <memory>
 #include <penstock/errors.hpp>
 #include <string>
@@ -23,6 +24,7 @@ struct Flags {
   std::string rules;
   std::string store_timeout = "100ms";
   std::string token_file;
+  bool redis_given = false;
   Options options;
   /// Half the cores, as Redis or the callers are usually on the other half.
   server::Settings settings{.threads = std::clamp(std::thread::hardware_concurrency() / 2, 1U, 4U)};
@@ -49,8 +51,16 @@ void serve(Flags flags) {
   // A log reader that goes away must not take the server with it.
   std::signal(SIGPIPE, SIG_IGN);
   flags.options.log = standard_error_log();
-  flags.options.store_timeout =
-      std::chrono::ceil<std::chrono::milliseconds>(rules::parse_duration(flags.store_timeout));
+  // An unset variable in a deployment would otherwise give each node the whole of every limit.
+  if (flags.options.redis.empty() && (flags.redis_given || std::getenv("PENSTOCK_REDIS") != nullptr)) {
+    throw Error("--redis or PENSTOCK_REDIS is empty; to count in memory, leave it out");
+  }
+  try {
+    flags.options.store_timeout =
+        std::chrono::ceil<std::chrono::milliseconds>(rules::parse_duration(flags.store_timeout));
+  } catch (const Error& error) {
+    throw Error(fmt::format("--store-timeout: {}", error.what()));
+  }
   if (!flags.token_file.empty()) flags.settings.token = read_token(flags.token_file);
 
   engine::Engine engine{rules::load(flags.rules), flags.options};
@@ -95,7 +105,10 @@ void add_serve(CLI::App& app) {
     std::ranges::replace(variable, '-', '_');
     option->envname(variable);
   }
-  command->callback([flags] { serve(*flags); });
+  command->callback([flags, command] {
+    flags->redis_given = command->count("--redis") > 0;
+    serve(*flags);
+  });
 }
 
 }  // namespace penstock::cli

@@ -10,6 +10,7 @@
 #include "engine/watcher.hpp"
 #include "store/memory/memory_store.hpp"
 #include "store/redis/redis_store.hpp"
+#include "store/step.hpp"
 
 namespace penstock::engine {
 namespace {
@@ -50,12 +51,12 @@ std::unique_ptr<store::Store> make_store(const Options& options, const Log& log)
 
 }  // namespace
 
-Engine::Engine(std::shared_ptr<const rules::Rulebook> book, const Options& options)
+Engine::Engine(const std::shared_ptr<const rules::Rulebook>& book, const Options& options)
     : log_(options.log ? options.log : log_errors),
       watch_rules_(options.watch_rules),
       store_(make_store(options, log_)),
       snapshot_slot_(engines_made++ % snapshot_slots) {
-  reload(std::move(book));
+  reload(book);
 }
 
 Engine::~Engine() = default;
@@ -75,7 +76,12 @@ const rules::Rulebook& Engine::rules() const {
   return *snapshot.book;
 }
 
-void Engine::reload(std::shared_ptr<const rules::Rulebook> book) {
+std::optional<Decision> Engine::decide_at_once(const store::Plan& plan) {
+  if (std::optional<Decision> decision = store::foregone(plan)) return decision;
+  return store_->try_apply(plan);
+}
+
+void Engine::reload(const std::shared_ptr<const rules::Rulebook>& book) {
   const std::scoped_lock lock{watcher_mutex_};
   watcher_.reset();
   install(book);

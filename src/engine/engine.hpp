@@ -20,7 +20,7 @@ class Watcher;
 class Engine {
  public:
   /// Throws Error for bad options.
-  Engine(std::shared_ptr<const rules::Rulebook> book, const Options& options);
+  Engine(const std::shared_ptr<const rules::Rulebook>& book, const Options& options);
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
   ~Engine();
@@ -29,11 +29,11 @@ class Engine {
   [[nodiscard]] const rules::Rulebook& rules() const;
 
   /// The memory store always answers here.
-  std::optional<Decision> decide_at_once(const store::Plan& plan) { return store_->try_apply(plan); }
+  std::optional<Decision> decide_at_once(const store::Plan& plan);
   /// See store::Store::open_lane.
   std::unique_ptr<store::Lane> open_lane(boost::asio::io_context& loop) { return store_->open_lane(loop); }
 
-  void reload(std::shared_ptr<const rules::Rulebook> book);
+  void reload(const std::shared_ptr<const rules::Rulebook>& book);
   /// Has the watched rules file read again now, changed or not.
   void reread();
 

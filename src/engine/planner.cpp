@@ -72,13 +72,22 @@ std::optional<std::string> make_plan(const rules::Policy& policy, const Request&
   if (request.cost < 0 || request.cost > algorithms::max_count) return "cost must be from 0 to 10^12";
   if (request.attributes.size() > max_attributes) return "a request can have at most 64 attributes";
 
+  if (std::ranges::any_of(request.attributes, [](const Attribute& one) { return one.name() == "cost"; })) {
+    return "cost is not an attribute; give it as the request's cost";
+  }
+
+  const bool takes = request.action == store::Action::take;
   plan.reset(policy, request.action);
   for (const rules::Limit* limit : policy.limits) {
+    if (!request.can_wait && limit->without_wait) limit = limit->without_wait.get();
     Reader reader{*limit, request.attributes};
-    if (!limit->unlimited() && reader.applies()) {
+    if (!limit->unlimited() && (takes || !limit->closed()) && reader.applies()) {
       for (const std::string& name : limit->per) plan.add_value(reader.require(name));
       const std::int64_t cost = reader.cost(request.cost);
-      plan.add_claim(*limit, std::max<std::int64_t>(cost, 1), request.cost == 0 ? 0 : cost);
+      // A refund or charge at cost 0 still has the cost in its attribute, which is never to be dropped.
+      const bool looks =
+          request.cost == 0 && (takes || !std::holds_alternative<std::string>(limit->rule.cost));
+      plan.add_claim(*limit, std::max<std::int64_t>(cost, 1), looks ? 0 : cost);
     }
     if (reader.fault) return std::move(reader.fault);
   }

@@ -20,6 +20,8 @@ struct Request {
   store::Action action = store::Action::take;
   Attributes attributes{};
   std::int64_t cost = 1;
+  /// If not, a limit that would admit it with a wait refuses it.
+  bool can_wait = true;
 };
 
 /// Fills `plan`, or says what is wrong with the request. That message holds no attribute value.

@@ -84,7 +84,6 @@ class Connection::Impl {
 
   void connect() {
     attempted_at_ = Steady::now();
-    expect_reply();
     if (!url_.socket_path.empty()) {
       dial({Protocol::endpoint{asio::local::stream_protocol::endpoint{url_.socket_path}}});
       return;
@@ -93,31 +92,36 @@ class Connection::Impl {
                             while_open([this](const asio::ip::tcp::resolver::results_type& found) {
                               std::vector<Protocol::endpoint> endpoints;
                               for (const auto& entry : found) endpoints.emplace_back(entry.endpoint());
-                              dial(endpoints);
+                              dial(std::move(endpoints));
                             }));
   }
 
-  void dial(const std::vector<Protocol::endpoint>& endpoints) {
-    asio::async_connect(socket_, endpoints, while_open([this](const Protocol::endpoint&) { greet(); }));
+  /// The clock starts here: a lookup cannot be called off, and has a timeout of its own.
+  void dial(std::vector<Protocol::endpoint> endpoints) {
+    expect_reply();
+    // An address that swallows connections must not always be the first.
+    std::ranges::rotate(endpoints,
+                        endpoints.begin() + static_cast<std::ptrdiff_t>(attempt_ % endpoints.size()));
+    asio::async_connect(socket_, endpoints, while_open([this](const Protocol::endpoint&) { log_in(); }));
   }
 
-  void greet() {
+  void log_in() {
     error_code unsupported;  // A unix socket has no such options.
     socket_.set_option(asio::ip::tcp::no_delay{true}, unsupported);
     socket_.set_option(asio::socket_base::keep_alive{true}, unsupported);
     socket_.non_blocking(true);
 
-    const auto add = [this](std::initializer_list<std::string_view> words) {
-      add_command(output_, words);
-      ++unanswered_;
-    };
+    // The greeting waits for these: Redis hangs up on a long command from a client it has not let in.
     if (!url_.user.empty()) {
-      add({"AUTH", url_.user, url_.password});
+      add_command(output_, {"AUTH", url_.user, url_.password});
     } else if (!url_.password.empty()) {
-      add({"AUTH", url_.password});
+      add_command(output_, {"AUTH", url_.password});
+    } else {
+      add_command(output_, {"PING"});
     }
-    if (url_.database != 0) add({"SELECT", std::to_string(url_.database)});
-    output_ += greeting_;  // connect() has counted it.
+    if (url_.database != 0) add_command(output_, {"SELECT", std::to_string(url_.database)});
+    unanswered_ = url_.database != 0 ? 2 : 1;
+    greeted_ = false;
     write();
     read();
   }
@@ -135,7 +139,6 @@ class Connection::Impl {
   }
 
   void received(std::size_t size) {
-    heard_at_ = Steady::now();
     reader_.feed({input_.data(), size});
     while (const std::optional<Reply> reply = reader_.next()) {
       if (unanswered_ == 0) {
@@ -143,16 +146,25 @@ class Connection::Impl {
         return;
       }
       --unanswered_;
+      // After a failover the same name or proxy leads to the new primary, but only on a new connection.
+      if (reply->is_error("READONLY")) {
+        lose(Status::away, "it is a replica");
+        return;
+      }
       if (status_ == Status::ready) {
         listener_.on_reply(*reply);
       } else if (reply->is_error()) {
         lose(is_transient(*reply) ? Status::away : Status::rejected, std::string{reply->text()});
         return;
+      } else if (unanswered_ == 0 && !std::exchange(greeted_, true)) {
+        send(greeting_);
       } else if (unanswered_ == 0) {
         report(Status::ready, "");
       }
     }
     if (reader_.fault().empty()) {
+      // However long the listener took, none of it was Redis's silence.
+      heard_at_ = Steady::now();
       read();
     } else {
       lose(Status::rejected, fmt::format("it does not speak Redis's protocol: {}", reader_.fault()));
@@ -173,17 +185,21 @@ class Connection::Impl {
     watching_ = true;
     watchdog_.expires_at(std::min(heard_at_ + patience(), Steady::now() + timeout_));
     watchdog_.async_wait([this](const error_code& error) {
-      if (error) return;
-      watching_ = false;
-      if (unanswered_ == 0) return;
-      // Bytes that are waiting to be read mean that this process stalled, not Redis.
-      if (error_code closed; socket_.available(closed) > 0) heard_at_ = Steady::now();
-      if (Steady::now() < heard_at_ + patience()) {
-        watch();
-      } else {
-        lose(Status::away, fmt::format("no answer in {} ms", patience() / 1ms));
-      }
+      // A read that has finished may be queued behind this, so the verdict waits its turn.
+      if (!error) asio::post(loop_, [this] { check_for_silence(); });
     });
+  }
+
+  void check_for_silence() {
+    watching_ = false;
+    if (unanswered_ == 0) return;
+    // Bytes that are waiting to be read mean that this process stalled, not Redis.
+    if (error_code closed; socket_.available(closed) > 0) heard_at_ = Steady::now();
+    if (Steady::now() < heard_at_ + patience()) {
+      watch();
+    } else {
+      lose(Status::away, fmt::format("no answer in {} ms", patience() / 1ms));
+    }
   }
 
   void lose(Status status, const std::string& cause) {
@@ -239,6 +255,7 @@ class Connection::Impl {
   std::size_t unanswered_ = 0;
   Steady::time_point attempted_at_;
   Steady::time_point heard_at_;
+  bool greeted_ = false;
   bool awaiting_room_ = false;
   bool watching_ = false;
   bool turn_requested_ = false;

@@ -11,10 +11,10 @@ namespace {
 
 void add_length(std::string& out, char type, std::size_t length) {
   std::array<char, 24> line{type};
-  char* end = std::to_chars(&line[1], &line[21], length).ptr;
-  *end++ = '\r';
-  *end++ = '\n';
-  out.append(line.data(), end - line.data());
+  const auto size = std::to_chars(&line[1], &line[21], length).ptr - line.data();
+  line[size] = '\r';
+  line[size + 1] = '\n';
+  out.append(line.data(), size + 2);
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <charconv>
 #include <penstock/errors.hpp>
 
+#include "text/host.hpp"
 #include "text/percent.hpp"
 
 namespace penstock::redis {
@@ -39,16 +40,10 @@ void read_credentials(std::string_view text, Url& url) {
 }
 
 void read_address(std::string_view text, Url& url) {
-  const std::size_t colon = text.ends_with(']') ? npos : text.rfind(':');
-  if (colon != npos) url.port = number(text.substr(colon + 1), "the port is not from 1 to 65535");
+  const auto [host, port] = split_host(text);
+  if (!text.starts_with('[') && host.find(':') != npos) fail("an IPv6 address goes in brackets");
+  if (!port.empty()) url.port = number(port, "the port is not from 1 to 65535");
   if (url.port == 0) fail("the port is not from 1 to 65535");
-
-  std::string_view host = text.substr(0, colon);
-  if (host.starts_with('[') && host.ends_with(']')) {
-    host = host.substr(1, host.size() - 2);
-  } else if (host.find_first_of(":[]") != npos) {
-    fail("an IPv6 address goes in brackets");
-  }
   if (host.empty()) fail("the host is missing");
   url.host = host;
 }

@@ -53,6 +53,15 @@ std::vector<WantedAttribute> with_chosen_columns(std::vector<WantedAttribute> wa
   return wanted;
 }
 
+/// A column named `cost` may be anything, such as a price, when no limit takes the request's cost.
+TraceOptions trace_options(const rules::Policy& policy, TraceOptions options) {
+  options.has_costs =
+      !options.cost_column.empty() || std::ranges::any_of(policy.limits, [](const rules::Limit* limit) {
+        return std::holds_alternative<std::monostate>(limit->rule.cost);
+      });
+  return options;
+}
+
 void refuse_to_overwrite(const std::string& output, const std::filesystem::path& input,
                          std::string_view what) {
   std::error_code missing;
@@ -63,6 +72,7 @@ void refuse_to_overwrite(const std::string& output, const std::filesystem::path&
 
 std::optional<DecisionFile> open_decisions(const Settings& settings, const rules::Rulebook& book) {
   if (settings.decisions_path.empty()) return std::nullopt;
+  if (settings.decisions_path == "-") throw Error("--decisions takes a file; standard output has the report");
   const std::string& trace = settings.trace.path;
   refuse_to_overwrite(settings.decisions_path, trace == "-" ? "/dev/stdin" : trace, "the trace");
   refuse_to_overwrite(settings.decisions_path, book.source().file, "the rules");
@@ -70,9 +80,9 @@ std::optional<DecisionFile> open_decisions(const Settings& settings, const rules
 }
 
 /// Gives the engine each record's attributes, and notes which of them ever have a value.
-class AttributeList {
+class RecordAttributes {
  public:
-  explicit AttributeList(const std::vector<WantedAttribute>& wanted)
+  explicit RecordAttributes(const std::vector<WantedAttribute>& wanted)
       : wanted_(wanted), seen_(wanted.size()) {}
 
   /// Valid as long as the record's values, and until the next call.
@@ -100,20 +110,24 @@ class AttributeList {
   std::vector<Attribute> present_;
 };
 
-/// As spreadsheets count days, these numbers are the years 2000 to 2099.
-bool look_like_day_numbers(Instant first, Instant last) {
-  return first >= Instant{std::chrono::seconds{36'526}} && last < Instant{std::chrono::seconds{73'051}};
+/// The years 2000 to 2099, as spreadsheets count days or as YYYYMMDD.
+bool look_like_dates(Instant first, Instant last) {
+  const auto within = [&](int low, int high) {
+    return first >= Instant{std::chrono::seconds{low}} && last < Instant{std::chrono::seconds{high}};
+  };
+  return within(36'526, 73'051) || within(20'000'101, 21'000'101);
 }
 
-std::vector<std::string> warnings_about(const Tally& tally, const AttributeList& attributes) {
+std::vector<std::string> warnings_about(const Tally& tally, const RecordAttributes& attributes) {
   std::vector<std::string> warnings;
   for (const std::string& name : attributes.never_seen()) {
     warnings.push_back(fmt::format(
         "no request has the attribute {}, so the limits that read it were never tried", quote(name)));
   }
-  if (look_like_day_numbers(tally.first, tally.last)) {
+  if (look_like_dates(tally.first, tally.last)) {
     warnings.emplace_back(
-        "the times were read as seconds, but look like a spreadsheet's day numbers; if they are, save them "
+        "the times were read as seconds, but look like dates or a spreadsheet's day numbers; if they are, "
+        "save them "
         "as ISO 8601");
   }
   if (tally.degraded > 0) {
@@ -128,13 +142,14 @@ std::vector<std::string> warnings_about(const Tally& tally, const AttributeList&
 Result run(const std::shared_ptr<const rules::Rulebook>& book, const Settings& settings) {
   const rules::Policy* policy = book->find(settings.policy);
   if (policy == nullptr) throw Error(book->unknown(settings.policy));
-  Trace trace{settings.trace, with_chosen_columns(attributes_read_by(*policy), settings)};
+  Trace trace{trace_options(*policy, settings.trace),
+              with_chosen_columns(attributes_read_by(*policy), settings)};
   TimeOrder requests{trace, settings.reorder_window};
   std::optional<DecisionFile> decisions = open_decisions(settings, *book);
 
   Record record;
   engine::Engine engine{book, {.watch_rules = false, .clock = [&record] { return record.time; }}};
-  AttributeList attributes{trace.attributes()};
+  RecordAttributes attributes{trace.attributes()};
   store::Plan plan;
   Tally tally;
   while (requests.next(record)) {

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <span>
 #include <vector>
@@ -26,6 +27,9 @@ std::string mechanism(const Limit& limit) {
   const LimitRule& rule = limit.rule;
   if (const auto* bucket = std::get_if<Bucket>(&limit.settings)) {
     const std::string max_wait = format_duration(bucket->max_wait);
+    if (bucket->kind == BucketKind::leaky && (bucket->burst == 1 || !limit.waits())) {
+      return "A leaky bucket with no queue: a request is refused until those before it have drained.";
+    }
     if (bucket->kind == BucketKind::leaky) {
       return fmt::format("A leaky bucket of {}: requests leave evenly, each waiting up to {}.", bucket->burst,
                          max_wait);
@@ -46,9 +50,15 @@ std::string worst_case(const Limit& limit) {
   const LimitRule& rule = limit.rule;
   const std::string period = format_duration(rule.rate.period);
   if (const auto* bucket = std::get_if<Bucket>(&limit.settings)) {
+    if (bucket->kind == BucketKind::leaky) {
+      const std::int64_t queue =
+          std::min(bucket->burst, algorithms::refilled_in(rule.rate, bucket->max_wait) + 1);
+      return fmt::format("At cost 1, admits at most {} at once and {} in any {}, and lets out {}.", queue,
+                         queue + rule.rate.count, period, format_rate(rule.rate));
+    }
     return fmt::format("Admits at most {} in any {}: a full bucket, and its refill{}.",
                        bucket->burst + rule.rate.count, period,
-                       bucket->kind == BucketKind::token && limit.waits() ? ", counted at their turns" : "");
+                       limit.waits() ? ", counted at their turns" : "");
   }
   if (rule.algorithm == Algorithm::fixed_window) {
     return fmt::format("Admits at most {} in a window, so {} in the {} around a boundary.", rule.rate.count,
@@ -75,7 +85,7 @@ std::string describe(const Limit& limit, std::string_view indent) {
       fmt::format("limit {}: {}, {}", rule.name, format_rate(rule.rate), scope(limit))};
   if (limit.unlimited()) {
     lines.emplace_back("Admits everything.");
-  } else if (rule.rate.count == 0) {
+  } else if (limit.closed()) {
     lines.emplace_back("Admits nothing.");
   } else {
     lines.push_back(mechanism(limit));

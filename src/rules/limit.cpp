@@ -61,6 +61,11 @@ void check_effects(const LimitRule& rule) {
   only_for(rule.starts.has_value(), "starts", fixed, "a fixed-window");
   only_for(rule.utc_offset.has_value(), "utc_offset", fixed && rule.starts != WindowStart::first_request,
            "a fixed-window that starts on the clock");
+  const Micros offset = rule.utc_offset.value_or(0min);
+  only_for(offset != 0us, "utc_offset", offset % rule.rate.period != 0us,
+           "a period whose boundaries it moves");
+  only_for(rule.max_wait > 0us, "max_wait", rule.algorithm != Algorithm::leaky_bucket || capacity(rule) > 1,
+           "a leaky-bucket with room to queue, which takes a burst above 1");
 }
 
 void check_ranges(const LimitRule& rule) {
@@ -104,7 +109,7 @@ void check_attributes(const LimitRule& rule, std::string_view key, const std::ve
   }
 }
 
-const LimitRule& checked(const LimitRule& rule) {
+LimitRule checked(LimitRule rule) {
   check_rate(rule);
   check_effects(rule);
   check_ranges(rule);
@@ -115,8 +120,7 @@ const LimitRule& checked(const LimitRule& rule) {
 }
 
 std::variant<Bucket, Window> settings_of(const LimitRule& rule) {
-  // A window with no room admits nothing, which a bucket that never refills could not express.
-  if (!counts(rule)) return Window::fixed({0, 1s}, 0us);
+  if (!counts(rule)) return Window{};
   switch (rule.algorithm) {
     case Algorithm::token_bucket:
       return Bucket{BucketKind::token, rule.rate, capacity(rule), rule.max_wait.value_or(0us)};
@@ -153,9 +157,9 @@ std::vector<Matcher> matchers_of(const LimitRule& rule) {
 
 /// Part of the stored format. No part can hold a newline, so no two limits' signatures run together.
 std::string signature_of(const LimitRule& rule, const std::vector<std::string>& per) {
-  const std::string_view algorithm = counts(rule) ? to_string(rule.algorithm) : "closed";
   const Micros window = is_bucket(rule) ? 0us : rule.rate.period;
-  return fmt::format("{}\n{}\n{}\n{}\n", rule.name, algorithm, window.count(), fmt::join(per, ","));
+  return fmt::format("{}\n{}\n{}\n{}\n", rule.name, to_string(rule.algorithm), window.count(),
+                     fmt::join(per, ","));
 }
 
 std::vector<std::string> sorted(std::vector<std::string> names) {
@@ -182,15 +186,20 @@ InvalidRule::InvalidRule(Kind rule_kind, std::string rule_name, std::string_view
       name(std::move(rule_name)),
       key(rule_key) {}
 
-Limit::Limit(const LimitRule& source)
-    : rule(checked(source)),
+Limit::Limit(LimitRule source)
+    : rule(checked(std::move(source))),
       name(intern(rule.name)),
       settings(settings_of(rule)),
       per(sorted(rule.per)),
       when(matchers_of(rule)),
       signature(signature_of(rule, per)),
       signature_id(intern(signature).id),
-      serial(next_serial()) {}
+      serial(next_serial()) {
+  if (!waits()) return;
+  LimitRule impatient = rule;
+  impatient.max_wait = 0us;
+  without_wait = std::make_unique<const Limit>(std::move(impatient));
+}
 
 bool Limit::waits() const {
   const auto* bucket = std::get_if<Bucket>(&settings);

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <penstock/errors.hpp>
 #include <penstock/rules.hpp>
 #include <string>
@@ -45,15 +46,16 @@ class InvalidRule : public RulesError {
 /// A validated limit, in the form that decisions need.
 struct Limit {
   /// Throws InvalidRule.
-  explicit Limit(const LimitRule& source);
+  explicit Limit(LimitRule source);
 
   [[nodiscard]] bool unlimited() const { return rule.rate == Rate::unlimited(); }
+  [[nodiscard]] bool closed() const { return rule.rate.count == 0; }
   /// Whether it can admit a request with a wait.
   [[nodiscard]] bool waits() const;
 
   LimitRule rule;
   Name name;
-  std::variant<algorithms::Bucket, algorithms::Window> settings;
+  std::variant<algorithms::Bucket, algorithms::Window> settings;  ///< Unused when unlimited or closed.
   std::vector<std::string> per;  ///< Sorted, so that their order in the rule does not matter.
   std::vector<Matcher> when;
   /// What must stay the same for stored state to keep its meaning. Stored keys are derived from it.
@@ -62,6 +64,8 @@ struct Limit {
   std::uint64_t signature_id;
   /// No other Limit in this process has had the same.
   std::uint64_t serial;
+  /// If it waits: the same limit, on the same counters, for a request that cannot.
+  std::unique_ptr<const Limit> without_wait;
 };
 
 }  // namespace penstock::rules

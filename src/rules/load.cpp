@@ -99,9 +99,22 @@ void read_cost(LimitRule& rule, const Field& field) {
   }
 }
 
+Condition read_condition(const Field& field) {
+  if (field.value->plain && field.value->text.find(", ") != std::string::npos) {
+    throw Error(fmt::format("{} is one value; put a list in brackets, or the value in quotes",
+                            quote(field.value->text)));
+  }
+  Condition condition{field.key, scalars(field)};
+  // YAML's True is JSON's true.
+  for (const std::string& value : scalars(field)) {
+    const std::string word = folded(value);
+    if (word != value && (word == "true" || word == "false")) condition.any_of.push_back(word);
+  }
+  return condition;
+}
+
 void read_when(LimitRule& rule, const Field& field) {
-  for (const Field& condition : fields(field, "{plan: free}"))
-    rule.when.push_back({condition.key, scalars(condition)});
+  for (const Field& condition : fields(field, "{plan: free}")) rule.when.push_back(read_condition(condition));
   if (rule.when.empty()) throw Error("when is empty; remove it, or add a condition such as {plan: free}");
 }
 

@@ -8,6 +8,7 @@
 #include <penstock/errors.hpp>
 
 #include "rules/quantities.hpp"
+#include "text/host.hpp"
 #include "text/quote.hpp"
 
 namespace penstock::rules {
@@ -63,6 +64,19 @@ std::optional<Range> parse_range(std::string_view pattern) {
   return range;
 }
 
+/// Patterns in a syntax that we do not have would match nothing, and so switch the limit off unnoticed.
+void reject_other_syntax(std::string_view pattern) {
+  if (pattern.starts_with('!') || pattern.starts_with('^')) {
+    throw Error(fmt::format(
+        "{} would match only itself; conditions have no negation or regular expressions, only * and ?",
+        quote(pattern)));
+  }
+  const std::size_t dash = pattern.find('-');
+  if (dash != std::string_view::npos && parse_address(pattern.substr(0, dash))) {
+    throw Error(fmt::format("{} is not an address range; write one such as 10.0.0.0/8", quote(pattern)));
+  }
+}
+
 /// `*` is any run of bytes and `?` any one. Only the latest `*` is ever retried, so nothing is exponential.
 bool glob_matches(std::string_view glob, std::string_view text) {
   std::size_t in_glob = 0;
@@ -91,6 +105,7 @@ bool glob_matches(std::string_view glob, std::string_view text) {
 Matcher::Matcher(const Condition& condition) : attribute_(condition.attribute) {
   std::vector<Range> ranges;
   for (const std::string& pattern : condition.any_of) {
+    reject_other_syntax(pattern);
     if (const std::optional<Range> range = parse_range(pattern)) {
       ranges.push_back(*range);
     } else if (pattern.find_first_of("*?") != std::string::npos) {
@@ -112,7 +127,8 @@ bool Matcher::matches(std::string_view value) const {
 }
 
 bool Matcher::in_ranges(std::string_view value) const {
-  const std::optional<Address> address = ranges_.empty() ? std::nullopt : parse_address(value);
+  const std::optional<Address> address =
+      ranges_.empty() ? std::nullopt : parse_address(split_host(value).host);
   if (!address) return false;
   const auto range = std::ranges::lower_bound(ranges_, *address, {}, &Range::second);
   return range != ranges_.end() && range->first <= *address;

@@ -124,11 +124,14 @@ Rate parse_rate(std::string_view text) {
                             quote(text)));
   }
   const std::string period = normalised(text.substr(slash + 1));
+  if (text.ends_with('M'))
+    throw Error(fmt::format("{} could mean minutes or months; write min, or 30day", quote(text)));
   const bool bare_unit = !period.empty() && absl::ascii_isalpha(period.front());
   const std::optional<Micros> length = read_duration(bare_unit ? "1" + period : period);
   if (!length) {
-    throw Error(fmt::format("{} is not a period; write ms, s, min, h or day, alone or after a number",
-                            quote(period)));
+    throw Error(fmt::format(
+        "{} is not a period; write ms, s, min, h, day or week, alone or after a number (a month: 30day)",
+        quote(period)));
   }
   return {parse_count(count), *length};
 }

@@ -6,7 +6,7 @@
 #include <yaml-cpp/exceptions.h>
 #include <yaml-cpp/parser.h>
 
-#include <optional>
+#include <algorithm>
 #include <sstream>
 #include <utility>
 
@@ -44,10 +44,11 @@ class TreeBuilder : public YAML::EventHandler {
                 const std::string& value) override {
     // `plan: !free` is a tag and an empty value to YAML, which is never what was meant.
     if (tag.size() > 1 && tag.front() == '!') {
-      throw Fault(line_of(mark), fmt::format("{} is a YAML tag; put it in quotes", quote(tag)));
+      throw Fault(line_of(mark), fmt::format("{} is a YAML tag; conditions have no negation", quote(tag)));
     }
     open(Kind::scalar, mark, anchor);
     open_.back().node.text = value;
+    open_.back().node.plain = tag == "?";
     grow(value.size(), mark);
     close();
   }
@@ -149,7 +150,9 @@ class TreeBuilder : public YAML::EventHandler {
 
 }  // namespace
 
-std::shared_ptr<const Node> parse(const std::string& text) {
+std::shared_ptr<const Node> parse(std::string text) {
+  // yaml-cpp does not know that a lone CR ends a line.
+  if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
   std::istringstream stream{text};
   TreeBuilder builder;
   try {

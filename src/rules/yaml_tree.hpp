@@ -27,11 +27,12 @@ struct Node {
   Kind kind = Kind::null;
   int line = 1;
   std::string text{};
+  bool plain = false;  ///< A scalar without quotes.
   std::vector<std::shared_ptr<const Node>> items{};
   std::vector<Field> fields{};
 };
 
 /// Throws Fault.
-std::shared_ptr<const Node> parse(const std::string& text);
+std::shared_ptr<const Node> parse(std::string text);
 
 }  // namespace penstock::rules::yaml

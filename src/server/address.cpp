@@ -4,10 +4,11 @@
 #include <arpa/inet.h>
 #include <fmt/core.h>
 
-#include <limits>
 #include <penstock/errors.hpp>
+#include <utility>
 
 #include "rules/quantities.hpp"
+#include "text/host.hpp"
 #include "text/quote.hpp"
 
 namespace penstock::server {
@@ -18,13 +19,6 @@ bool is_localhost(std::string_view host) {
 }
 
 }  // namespace
-
-HostAndPort split_host(std::string_view text) {
-  const std::size_t colon = text.ends_with(']') ? std::string_view::npos : text.rfind(':');
-  std::string_view host = text.substr(0, colon);
-  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
-  return {host, colon == std::string_view::npos ? std::string_view{} : text.substr(colon + 1)};
-}
 
 std::optional<Reach> reach_of(std::string_view host) {
   if (host == "127.0.0.1" || is_localhost(host)) return Reach::loopback;
@@ -44,7 +38,7 @@ ListenAddress ListenAddress::parse(std::string_view text) {
   if (is_localhost(host)) host = "127.0.0.1";
   const std::optional<Reach> reach = reach_of(host);
   const std::optional<std::int64_t> port = rules::parse_cost(port_text);
-  if (!reach || !port || *port > std::numeric_limits<std::uint16_t>::max()) {
+  if (!reach || !port || !std::in_range<std::uint16_t>(*port)) {
     throw Error(
         fmt::format("{} is not an address to listen on; write IP:PORT, such as 127.0.0.1:7420", quote(text)));
   }

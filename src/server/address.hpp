@@ -7,13 +7,6 @@
 
 namespace penstock::server {
 
-/// `host`, `host:port` or `[v6]:port`, taken apart.
-struct HostAndPort {
-  std::string_view host;
-  std::string_view port;
-};
-HostAndPort split_host(std::string_view text);
-
 enum class Reach : std::uint8_t { loopback, beyond };
 
 /// Empty if `host` is a name other than localhost.

@@ -1,7 +1,12 @@
 # The script is compiled in, so that it always matches the code that reads its replies.
-file(READ redis/step.lua step_script)
-file(CONFIGURE OUTPUT step.lua.inc CONTENT [[R"lua(@step_script@)lua"]] @ONLY)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS redis/step.lua)
+# Redis has no modules, so each require('NAME') becomes that file's text.
+set(step_script "require('step')")
+foreach(module step bucket window storage)
+  file(READ redis/script/${module}.lua text)
+  string(REPLACE "require('${module}')" "(function()\n${text}end)()" step_script "${step_script}")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS redis/script/${module}.lua)
+endforeach()
+file(CONFIGURE OUTPUT step.lua.inc CONTENT [[R"lua(return @step_script@)lua"]] @ONLY)
 
 penstock_layer(store
   SOURCES

@@ -40,7 +40,7 @@ void judge(const Claim& claim, const Meter& meter, Micros& longest, Decision& de
   if (retry_after <= longest) return;
   longest = retry_after;
   decision.allowed = false;
-  decision.reason = retry_after == never && meter.size() > 0 ? Reason::too_large : Reason::limited;
+  decision.reason = retry_after == never ? Reason::too_large : Reason::limited;
   decision.retry_after = retry_after == never ? std::nullopt : std::optional{rounded_up(retry_after)};
   describe(decision, *claim.limit, meter);
 }
@@ -83,6 +83,19 @@ Decision step(Action action, std::span<const Claim> claims, const PerClaim<Count
     std::visit(settle, meters[i]);
   }
   return decision;
+}
+
+std::optional<Decision> foregone(const Plan& plan) {
+  if (plan.claims().empty()) return Decision{};
+  for (const Claim& claim : plan.claims()) {
+    if (!claim.limit->closed()) continue;
+    return Decision{.allowed = false,
+                    .reason = Reason::limited,
+                    .by = claim.limit->name.text,
+                    .rate = claim.limit->rule.rate,
+                    .retry_after = std::nullopt};
+  }
+  return std::nullopt;
 }
 
 Decision unavailable() {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <boost/container/static_vector.hpp>
+#include <optional>
 #include <penstock/decision.hpp>
 #include <span>
 #include <variant>
@@ -24,6 +25,10 @@ using PerClaim = boost::container::static_vector<Item, rules::max_limits_in_a_po
 
 /// `counters` matches `claims`. A counter changes only if the decision allows and its claim has units.
 Decision step(Action action, std::span<const Claim> claims, const PerClaim<Counter>& counters, Instant now);
+
+/// The answer if no counter can change it: the plan has no claims, or one on a closed limit. A store takes
+/// only other plans.
+std::optional<Decision> foregone(const Plan& plan);
 
 /// The answer when the store cannot give one.
 Decision unavailable();

@@ -17,8 +17,9 @@ class Lane {
  public:
   virtual ~Lane() = default;
 
-  /// Applies plans in the order given. Calls `done` exactly once, perhaps before returning.
-  virtual void submit(const Plan& plan, DecisionCallback&& done) = 0;
+  /// Either answers now and leaves `done` alone, or takes `done` and calls it once, later, from the loop.
+  /// Plans are applied in order, except that after a script flush one call may overtake another.
+  [[nodiscard]] virtual std::optional<Decision> submit(const Plan& plan, DecisionCallback& done) = 0;
   /// Whether every plan has been answered.
   [[nodiscard]] virtual bool idle() const = 0;
   /// Whether the store is answering.

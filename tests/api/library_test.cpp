@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include <algorithm>
 #include <atomic>
 #include <future>
 #include <penstock/penstock.hpp>
@@ -82,6 +83,10 @@ TEST_P(Library, ABadRequestThrowsItsCause) {
          return engine.policy("tokens").check({{"tokens", -5}});
        },
        "not a whole number"},
+      {[&] {
+         return buy.check({{"user", true}, {"cost", 3}});
+       },
+       "cost is not an attribute"},
       {[&] { return engine.policy("tokens").charge(); }, "the request lacks"},
   };
   for (const auto& [request, cause] : rows)
@@ -101,6 +106,27 @@ TEST_P(Library, ABatchIsDecidedInOrderOrNotAtAll) {
   ASSERT_EQ(decisions.size(), batch.size());
   EXPECT_EQ(decisions[7].by, "user");
   for (std::size_t i = 0; i < decisions.size(); ++i) ASSERT_EQ(decisions[i].allowed, i < 1000) << i;
+}
+
+TEST_P(Library, ABatchKeepsItsOwnCopyOfAttributes) {
+  std::vector<Check> batch;
+  batch.reserve(9);
+  for (int i = 0; i < 9; ++i)
+    batch.push_back({engine.policy("user"), {{"user", std::string(40, 'x') + std::to_string(i)}}, 3});
+  EXPECT_TRUE(std::ranges::all_of(engine.check(std::vector<Check>(batch)), &Decision::allowed));
+}
+
+TEST_P(Library, ACallbackCanKeepCheckingWithoutGrowingTheStack) {
+  std::atomic<int> left = 100'000;
+  DecisionCallback again;
+  {
+    const Engine own{Rules::parse(shop), options()};
+    again = [&, tokens = own.policy("tokens")](const Decision&) {
+      if (--left > 0) tokens.check_async({{"tokens", 101}}, again);
+    };
+    again({});
+  }
+  EXPECT_EQ(left, 0);
 }
 
 TEST_P(Library, ThreadsMixingEveryKindOfCallAdmitExactlyTheLimit) {

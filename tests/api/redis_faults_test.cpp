@@ -1,10 +1,13 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
+#include <algorithm>
+#include <atomic>
 #include <csignal>
 #include <future>
 #include <mutex>
 #include <penstock/penstock.hpp>
+#include <thread>
 
 #include "support/redis_server.hpp"
 
@@ -23,9 +26,12 @@ class RedisFaults : public testing::Test {
       const std::scoped_lock lock{mutex_};
       log_.append(message).append("\n");
     };
-    const Rules rules = Rules::parse("limits: {it: {rate: 1000/366day}}");
+    const Rules rules = Rules::parse(
+        "limits: {it: {rate: 1000/366day}, closed: {rate: 0/s}, log: {rate: 9/h, algorithm: sliding-log}}");
     return engine_.emplace(rules, Options{.redis = url, .store_timeout = timeout, .log = keep}).policy("it");
   }
+
+  Engine& engine() { return engine_.value(); }
 
   std::string log() {
     const std::scoped_lock lock{mutex_};
@@ -52,6 +58,38 @@ TEST_F(RedisFaults, AFlushedScriptIsSentAgainAndChargesOnce) {
   EXPECT_EQ(it.check().remaining, 997);
   EXPECT_EQ(redis.calls("eval"), 1);
   EXPECT_EQ(log(), "");
+}
+
+TEST_F(RedisFaults, AFlushedScriptLosesNoneOfSeveralCallsInFlight) {
+  const std::vector<Check> batch(900, {connect(redis.url())});
+  redis.call({"SCRIPT", "FLUSH"});
+  EXPECT_TRUE(std::ranges::all_of(engine().check(batch), &Decision::allowed));
+  EXPECT_EQ(batch[0].policy.check().remaining, 99);
+}
+
+TEST_F(RedisFaults, APrimaryThatBecomesAReplicaIsConnectedToAgain) {
+  const Policy it = connect(redis.url());
+  const support::RedisServer primary;
+  redis.call({"REPLICAOF", "127.0.0.1", std::to_string(primary.port())});
+  const std::string connections = redis.info("total_connections_received");
+  EXPECT_EQ(it.check().reason, Reason::unavailable);
+  EXPECT_THAT(log(), HasSubstr("it is a replica"));
+  EXPECT_TRUE(eventually([&] { return redis.info("total_connections_received") != connections; }));
+}
+
+TEST_F(RedisFaults, OurOwnSlownessIsNotTakenForSilence) {
+  const Policy it = connect(redis.url(), 500ms);
+  std::atomic<int> answered = 0;
+  std::atomic<int> degraded = 0;
+  for (int i = 0; i < 1000; ++i) {
+    it.check_async({}, [&](const Decision& decision) {
+      degraded += decision.degraded ? 1 : 0;
+      if (answered % 400 == 0) std::this_thread::sleep_for(550ms);
+      ++answered;
+    });
+  }
+  ASSERT_TRUE(eventually([&] { return answered == 1000; }));
+  EXPECT_EQ(degraded, 0);
 }
 
 TEST_F(RedisFaults, AConnectionDroppedWhileIdleCostsNoAnswer) {
@@ -94,6 +132,7 @@ TEST_F(RedisFaults, AnEngineStartsWithoutRedisAndOutlivesARestart) {
   redis.kill();
   const Policy it = connect(redis.url());
   EXPECT_THAT(log(), HasSubstr("Connection refused"));
+  EXPECT_EQ(engine().policy("closed").check().reason, Reason::limited);
   for (int round = 0; round < 2; ++round) {
     EXPECT_EQ(it.check().reason, Reason::unavailable);
     redis.start();
@@ -114,7 +153,9 @@ TEST_F(RedisFaults, AnErrorFromRedisIsARefusalWithItsCauseInTheLog) {
 
 TEST_F(RedisFaults, WrongCredentialsAreFatalAtTheStartAndStayOutOfTheMessage) {
   redis.call({"CONFIG", "SET", "requirepass", "right"});
-  redis.call({"ACL", "SETUSER", "app", "on", ">p@ss", "~penstock:*", "+@all"});
+  redis.call({"ACL",        "SETUSER",      "app",     "on",    ">p@ss",  "~penstock:*", "+evalsha",
+              "+eval",      "+script|load", "+time",   "+mget", "+set",   "+del",        "+pttl",
+              "+pexpireat", "+llen",        "+lindex", "+lset", "+ltrim", "+rpush"});
   const auto url = [&](std::string_view credentials) {
     return fmt::format("redis://{}localhost:{}", credentials, redis.port());
   };
@@ -125,6 +166,8 @@ TEST_F(RedisFaults, WrongCredentialsAreFatalAtTheStartAndStayOutOfTheMessage) {
                   testing::AllOf(HasSubstr("WRONGPASS"), testing::Not(HasSubstr("hunter2")))));
   EXPECT_EQ(connect(url(":right@")).check().remaining, 999);
   EXPECT_EQ(connect(url("app:p%40ss@")).check().remaining, 998);
+  const Policy sliding = engine().policy("log");
+  EXPECT_TRUE(sliding.check({}, {.cost = 2}) && sliding.check() && sliding.refund() && sliding.refund({}, 9));
 }
 
 TEST_F(RedisFaults, AUnixSocketWorks) {

@@ -61,7 +61,8 @@ TEST(Serve, RefusesToStartUnsafelyOrWrongly) {
       {{"--http", fmt::format("127.0.0.1:{}", other.port())}, "Address already in use"},
       {{"--token-file", scratch.write("token", "\n")}, "one word"},
       {{"--redis", "localhost"}, "bad Redis URL"},
-      {{"--store-timeout", "100"}, "not a duration"},
+      {{"--store-timeout", "100"}, R"(--store-timeout: "100" is not a duration)"},
+      {{"--redis", ""}, "is empty"},
       {{"--threads", "0"}, "--threads"},
       {{"--max-keys", "-1"}, "--max-keys"},
   };

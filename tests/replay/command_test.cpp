@@ -110,6 +110,12 @@ TEST_F(ReplayCommand, KeepsUsersTextAsText) {
 TEST_F(ReplayCommand, WarnsOfFiguresThatMayMislead) {
   EXPECT_THAT(replay("paced", "time\n1\n").out, HasSubstr(R"(no request has the attribute "plan")"));
   EXPECT_THAT(replay("paced", "time,plan\n46400.379,free\n").out, HasSubstr("a spreadsheet's day numbers"));
+  EXPECT_THAT(replay("paced", "time,plan\n20270102,free\n").out, HasSubstr("look like dates"));
+}
+
+TEST_F(ReplayCommand, IgnoresACostColumnThatNoLimitReads) {
+  const std::string content = "time,tokens,cost\n1,60,0.002\n1,60,0\n";
+  EXPECT_EQ(decisions("tokens", content), "2,1,ok,tokens,40,0,0\n3,0,limited,tokens,40,12000,0\n");
 }
 
 TEST_F(ReplayCommand, SaysWhenCountsAreApproximate) {

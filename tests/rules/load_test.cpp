@@ -52,10 +52,14 @@ TEST(Load, AFaultInALimitNamesItsLineAndCause) {
       {"when: {ip: 10.0.0.0/33}", "not an address range"},
       {"when: {ip: 10.0.0/8}", "not an address range"},
       {"when: {plan: !free }", "YAML tag"},
+      {"when: {plan: '!free'}", "no negation"},
+      {"when: {path: '^/api/.*'}", "regular expressions"},
+      {"when: {ip: 10.0.0.1-10.0.0.9}", "not an address range"},
+      {"algorithm: leaky-bucket\n    burst: 1\n    max_wait: 1s", "max_wait has no effect"},
+      {"algorithm: fixed-window\n    utc_offset: +08:00", "boundaries it moves"},
       {"when: {host: *.example.com}", "needs quotes"},
       {"algorithm: sliding-log\n    burst: 5", "burst has no effect"},
       {"algorithm: fixed-window\n    max_wait: 1s", "max_wait has no effect"},
-      {"algorithm: fixed-window\n    utc_offset: '+24:00'", "less than 24 hours"},
       {"algorithm: fixed-window\n    starts: first-request\n    utc_offset: '+01:00'", "has no effect"},
   };
   for (const auto& [lines, cause] : rows) {
@@ -78,6 +82,9 @@ TEST(Load, AFaultElsewhereNamesItsLineAndCause) {
       {"limits:\n  a: 5/s", R"(rules:2: "a" takes a map, such as {rate: 5/s})"},
       {"limits:\n  a: {per: user}", R"(rules:2: limit "a": a rate is required)"},
       {"limits:\n  a: {rate:5/s}", "put a space after the colon"},
+      {"limits:\n  a: {rate: 9/M}", "minutes or months"},
+      {"limits:\n  a: {rate: 1/week, algorithm: fixed-window, utc_offset: '+24:00'}", "less than 24 hours"},
+      {"limits:\n  a:\n    rate: 1/s\n    when:\n      plan: free, trial", "put a list in brackets"},
       {"limits:\n  a: {rate: 0.5/s}", "write 1/2s"},
       {"limits:\n  a: {rate: 1000000000001/s}", "count must be from 0 to 10^12"},
       {"limits:\n  a: {rate: 1/367day}", "period must be from 1ms to 366day"},
@@ -93,7 +100,7 @@ TEST(Load, AFaultElsewhereNamesItsLineAndCause) {
        R"(rules:6: policy "p": there is no limit "A"; did you mean "a"?)"},
       {two + "policies:\n  p: {limits: [a, a]}", "listed twice"},
       {two + "policies:\n  p: {limits: [a, b]}", "only one such limit"},
-      {two + "policies:\n  p: {limits: a}\n  q: {limits: p}", "rules:6: policy \"q\": \"p\" is a policy"},
+      {two + "policies:\n  p: {limits: a}\n  q: {limits: p}", R"(rules:6: policy "q": "p" is a policy)"},
       {std::string(100, '['), "nested more than 32 deep"},
       {"a: &a [*a]", "inside its own anchor"},
       {std::string(max_file_bytes + 1, '#'), "larger than 8 MiB"},
@@ -122,6 +129,7 @@ TEST(Load, AFileMeansTheSameHoweverItWasSaved) {
   for (const std::string& yaml : {
            "\xef\xbb\xbf" + clean,
            utf16,
+           std::string{"# A comment\rlimits:\r  a: {rate: 5/s, algorithm: leaky-bucket, max_wait: 1s}\r"},
            "---\n" + clean + "policies:\n---\n",
            std::string{
                "Limits:\r\n\r\n  a:\r\n    RATE: 5/S\r\n    algorithm: Leaky_Bucket\r\n    max-wait: 1 sec"},
@@ -133,9 +141,16 @@ TEST(Load, AFileMeansTheSameHoweverItWasSaved) {
   }
 }
 
+TEST(Load, YamlsTrueMatchesJsons) {
+  const auto book = parse({.text = "limits: {a: {rate: 1/s, when: {trial: True}}}"});
+  EXPECT_TRUE(book->limits().at(0).when.at(0).matches("true"));
+}
+
 TEST(Describe, GivesTheMostThatEachAlgorithmAdmitsInAPeriod) {
   EXPECT_THAT(described("limits: {a: {rate: 100/min}}"), HasSubstr("at most 200 in any 1min"));
   EXPECT_THAT(described("limits: {a: {rate: 100/min, burst: 5}}"), HasSubstr("at most 105 in any 1min"));
+  EXPECT_THAT(described("limits: {a: {rate: 1/min, burst: 100, algorithm: leaky-bucket}}"),
+              HasSubstr("at most 1 at once and 2 in any 1min"));
   EXPECT_THAT(described("limits: {a: {rate: 100/min, algorithm: fixed-window}}"),
               HasSubstr("so 200 in the 1min"));
   EXPECT_THAT(described("limits: {a: {rate: 100/min, algorithm: sliding-window}}"),

@@ -146,16 +146,23 @@ TEST(Safety, PastTheBoundOnBodiesALargeOneIsRefused) {
               HasSubstr("too many large bodies"));
 }
 
-TEST(Safety, PastTheBoundOnHeldAnswersARequestIsRefusedUncharged) {
-  const LocalServer server{limits, {.max_held = 1}};
-  Client held{server.port()};
-  EXPECT_EQ(held.call("GET /v1/check/hourly").status, 200);
-  held.start("GET /v1/check/hourly");
+TEST(Safety, PastTheBoundOnHeldAnswersOnlyARequestThatWouldWaitIsRefused) {
+  const LocalServer server{limits, {.max_held = 1, .transfer_timeout = 2s}};
+  std::optional<Client> held{server.port()};
+  EXPECT_EQ(held->call("GET /v1/check/hourly").status, 200);
+  held->start("GET /v1/check/hourly");
   ASSERT_TRUE(comes_to_have(server, "hourly", 7));
 
   Client other{server.port()};
-  EXPECT_EQ(other.call("GET /v1/check/hourly").status, 503);
+  EXPECT_EQ(other.call("GET /v1/check/soon").status, 200);
+  EXPECT_EQ(other.call("GET /v1/check/soon").status, 429);
   EXPECT_THAT(other.call("GET /v1/check/hourly?hold=false").body, HasSubstr(R"("wait_ms":7200000)"));
+
+  held.reset();
+  Response response;
+  EXPECT_TRUE(eventually([&] { return (response = other.call("GET /v1/check/soon")).status == 200; }));
+  EXPECT_THAT(response.body, HasSubstr(R"("wait_ms":300)"))
+      << "a hang-up frees the place; refusals took no turn";
 }
 
 TEST(Safety, StoppingAnswersWhatWasAsked) {
@@ -173,7 +180,7 @@ TEST(Safety, StoppingAnswersWhatWasAsked) {
 
   server.stop();
   EXPECT_EQ(idle.receive().status, 0);
-  EXPECT_THAT(late.receive().body, HasSubstr("stopping before this request's turn"));
+  EXPECT_THAT(late.receive().body, HasSubstr("before this request's turn"));
   halfway.send("\r\n");
   EXPECT_EQ(halfway.receive().header("Connection"), "close");
   EXPECT_EQ(soon.receive().status, 200);

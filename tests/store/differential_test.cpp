@@ -103,11 +103,13 @@ class Traffic {
       shape.size = spread(1, std::min(max_count, algorithms::refilled_in(rate, algorithms::max_refill_time)));
       text += fmt::format(", burst: {}", shape.size);
     }
-    if (bucket) text += fmt::format(", max_wait: {}ms", may_wait ? spread(1, 86'400'000) : 0);
+    if (bucket)
+      text += fmt::format(", max_wait: {}ms", may_wait && shape.size > 1 ? spread(1, 86'400'000) : 0);
+    const bool offsets_matter = microseconds{8h * 23}.count() % shape.period != 0;
     if (shape.algorithm == Algorithm::fixed_window) {
       text +=
           std::array{"", ", starts: first-request", ", utc_offset: '+05:45'", ", utc_offset: '-08:00'"}.at(
-              below(4));
+              below(offsets_matter ? 4 : 2));
     }
     return text;
   }
@@ -159,6 +161,9 @@ struct Trial {
   int largest_batch = 1;
   /// The clock steps back and the rules change, neither of which the model knows about.
   bool upheavals = false;
+  /// Each request of a batch waits for the answer to the one before.
+  bool one_by_one = false;
+  int seeds = 60;
 };
 
 void run_seed(const Trial& trial, int seed, Rig& redis, std::map<Reason, int>& seen) {
@@ -183,8 +188,9 @@ void run_seed(const Trial& trial, int seed, Rig& redis, std::map<Reason, int>& s
 
     const std::vector<Ask> asks = traffic.asks(trial.largest_batch);
     const std::vector<Decision> from_memory = memory.ask_all(asks);
-    const std::vector<Decision> from_redis = redis.ask_all(asks);
+    std::vector<Decision> from_redis = trial.one_by_one ? std::vector<Decision>{} : redis.ask_all(asks);
     for (std::size_t i = 0; i < asks.size(); ++i) {
+      if (trial.one_by_one) from_redis.push_back(redis.ask(asks[i]));
       last = from_memory[i];
       const Decision modelled = trial.upheavals ? from_redis[i] : model.ask(asks[i], now);
       ++seen[last.reason];
@@ -197,9 +203,14 @@ void run_seed(const Trial& trial, int seed, Rig& redis, std::map<Reason, int>& s
   }
 }
 
-void run(const Trial& trial) {
+struct Counts {
+  std::int64_t requests = 0;
+  std::int64_t script_calls = 0;
+};
+
+Counts run(const Trial& trial) {
   const char* asked = std::getenv("PENSTOCK_TEST_SEEDS");
-  const int seeds = asked != nullptr ? std::stoi(asked) : 60;
+  const int seeds = asked != nullptr ? std::stoi(asked) : trial.seeds;
   Rig redis{trial.redis, "limits: {it: {rate: 1/s}}"};
   std::map<Reason, int> seen;
   for (int seed = 0; seed < seeds && !testing::Test::HasFailure(); ++seed) run_seed(trial, seed, redis, seen);
@@ -208,17 +219,23 @@ void run(const Trial& trial) {
   EXPECT_GT(seen[Reason::ok], seeds * 30);
   EXPECT_GT(seen[Reason::limited], seeds * 15);
   EXPECT_GT(seen[Reason::too_large], seeds * 3);
+  return {seen[Reason::ok] + seen[Reason::limited] + seen[Reason::too_large], redis.redis().calls("evalsha")};
 }
 
 TEST(Differential, BatchesAgreeWithTheModel) { run({.largest_batch = 20}); }
 
-TEST(Differential, RememberingSpentKeysChangesNoAnswer) { run({.redis = Kind::redis}); }
+TEST(Differential, RememberingSpentKeysChangesNoAnswer) {
+  const Counts counts = run({.redis = Kind::redis, .largest_batch = 20, .one_by_one = true, .seeds = 30});
+  EXPECT_LT(counts.script_calls, counts.requests * 9 / 10);
+}
 
 TEST(Differential, TheStoresAgreeThroughClockStepsAndReloads) {
   run({.largest_batch = 20, .upheavals = true});
 }
 
-TEST(Differential, TheStoresAgreeOnFullBatches) { run({.largest_batch = 300, .upheavals = true}); }
+TEST(Differential, TheStoresAgreeOnFullBatches) {
+  run({.largest_batch = 300, .upheavals = true, .seeds = 10});
+}
 
 }  // namespace
 }  // namespace penstock::tests

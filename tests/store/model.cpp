@@ -88,12 +88,12 @@ void ModelCounter::add(std::int64_t units, std::int64_t now) {
 void ModelCounter::give_back(std::int64_t units, std::int64_t now) {
   if (is_bucket()) level_ = std::max<Exact>(0, used(now) - scaled(units));
   level_time_ = now;
-  while (units > 0 && !admissions_.empty()) {
-    const std::int64_t returned = std::min(units, admissions_.back().units);
+  for (Admission& admission : admissions_) {
+    const std::int64_t returned = counts(admission, now) ? std::min(units, admission.units) : 0;
     units -= returned;
-    admissions_.back().units -= returned;
-    if (admissions_.back().units == 0) admissions_.pop_back();
+    admission.units -= returned;
   }
+  std::erase_if(admissions_, [](const Admission& admission) { return admission.units == 0; });
 }
 
 void ModelCounter::describe(Decision& decision, std::int64_t now) const {

@@ -66,6 +66,9 @@ TEST_P(EachAlgorithm, AKeyThatHoldsSomethingElseStartsAfreshAndSparesItsBatch) {
       {"SET", key, "exactly nineteen by"},
       {"SET", key, "twenty-five bytes of text"},
       {"SET", key, std::string(25, '\0')},
+      {"SET", key, "hello!\nworld"},
+      {"SET", key, "hello!\x10" + std::string(6, '\0') + "\5\0\0\0\0\0"s},
+      {"SET", key, "hello!\x10\1\0\0\0\0"s},
       {"HSET", key, "a", "b"},
       {"RPUSH", key, "x"},
       {"RPUSH", key, "exactly nineteen by", "exactly nineteen by"},
@@ -105,6 +108,9 @@ TEST_P(EachAlgorithm, NoDamageToAStoredValueHarmsItsBatch) {
         {user("victim", 5), user("victim", 2, Action::refund), user("victim"), user("neighbour")});
     ASSERT_TRUE(std::ranges::none_of(batch, &Decision::degraded)) << round;
     ASSERT_EQ(batch.back().remaining, 4) << round;
+    int admitted = 0;
+    for (int i = 0; i < 7; ++i) admitted += rig.count(user("victim"), 1);
+    ASSERT_LE(admitted, 5) << round;
   }
 }
 
@@ -161,6 +167,17 @@ TEST(RedisStore, BatchesAreCappedAndWaitingIsBounded) {
   EXPECT_EQ(std::ranges::count(decisions, true, &Decision::allowed), bound);
   EXPECT_EQ(decisions.back().reason, Reason::unavailable);
   EXPECT_EQ(rig.redis().calls("evalsha"), bound / store::Batch::max_plans);
+}
+
+TEST(RedisStore, ARememberedLogIsNotTrustedBeyondWhatWasReadOfIt) {
+  Rig rig{Kind::redis, per_user("rate: 40/50ms, algorithm: sliding-log")};
+  for (auto time = 0ms; time < 40ms; ++time) {
+    rig.at(time);
+    ASSERT_TRUE(rig.ask(user("a")));
+  }
+  EXPECT_FALSE(rig.ask(user("a")));
+  rig.at(70ms);
+  EXPECT_TRUE(rig.ask(user("a", 21)));
 }
 
 class SpentKey : public testing::Test {

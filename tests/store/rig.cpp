@@ -67,16 +67,15 @@ std::vector<Decision> Rig::ask_all(const std::vector<Ask>& asks) {
     attributes.reserve(asks[i].attributes.size());
     for (const auto& [name, value] : asks[i].attributes) attributes.emplace_back(name, value);
     store::Plan plan;
-    const engine::Request request{asks[i].action, attributes, asks[i].cost};
+    const engine::Request request{asks[i].action, attributes, asks[i].cost, asks[i].can_wait};
     if (const auto fault = engine::make_plan(*book_->find(asks[i].name), request, plan))
       throw RequestError(*fault);
 
-    const bool bypass = kind_ == Kind::redis_uncached && !plan.claims().empty();
-    if (const std::optional<Decision> decision = bypass ? std::nullopt : store_->try_apply(plan)) {
-      decisions[i] = *decision;
-    } else {
-      lane_->submit(plan, [&decisions, i](const Decision& later) { decisions[i] = later; });
-    }
+    std::optional<Decision> decision = store::foregone(plan);
+    if (!decision && kind_ != Kind::redis_uncached) decision = store_->try_apply(plan);
+    DecisionCallback done = [&decisions, i](const Decision& later) { decisions[i] = later; };
+    if (!decision) decision = lane_->submit(plan, done);
+    if (decision) done(*decision);
   }
   while (lane_ && !lane_->idle()) loop_->run_one();
   return decisions;

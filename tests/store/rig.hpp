@@ -25,6 +25,7 @@ struct Ask {
   std::vector<std::pair<std::string, std::string>> attributes{};
   std::int64_t cost = 1;
   store::Action action = store::Action::take;
+  bool can_wait = true;
 };
 
 enum class Kind : std::uint8_t {

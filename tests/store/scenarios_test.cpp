@@ -191,8 +191,8 @@ TEST_P(Limits, ASlidingLogFreesEachUnitAPeriodAfterIt) {
                       {"needs the first two gone", 700ms, costing(3),
                        "limited by it, 0 of 5, retry 600, reset 900, wait 0"},
                       {"a tick early", 1s - 1us, one, "limited by it, 0 of 5, retry 1, reset 601, wait 0"},
-                      {"a refund takes the newest", 1s, costing(1, Action::refund),
-                       "ok by it, 3 of 5, retry 0, reset 300, wait 0"},
+                      {"a refund takes the oldest", 1s, costing(1, Action::refund),
+                       "ok by it, 3 of 5, retry 0, reset 600, wait 0"},
                   });
 }
 
@@ -227,6 +227,26 @@ TEST_P(Limits, LooksRefundsAndCharges) {
                   });
 }
 
+TEST_P(Limits, ARefundOfAnEarlierRequestFreesNoLaterOneEarly) {
+  for (const auto* algorithm : {"sliding-log", "sliding-window"}) {
+    Rig rig = limit(fmt::format("rate: 2/2s, algorithm: {}", algorithm));
+    EXPECT_TRUE(rig.ask(one));
+    rig.at(1800ms);
+    EXPECT_TRUE(rig.ask_all({one, costing(1, Action::refund), one}).back());
+    rig.at(2200ms);
+    EXPECT_FALSE(rig.ask(one)) << algorithm;
+  }
+}
+
+TEST_P(Limits, ARequestThatCannotWaitIsRefusedOnTheSameCounter) {
+  Rig rig = limit("rate: 10/s, burst: 1, max_wait: 1s");
+  const Ask hurried{.name = "it", .can_wait = false};
+  const std::vector<Decision> decisions = rig.ask_all({hurried, hurried, one});
+  EXPECT_TRUE(decisions[0]);
+  EXPECT_EQ(decisions[1].retry_after, 100ms);
+  EXPECT_EQ(decisions[2].wait, 100ms);
+}
+
 TEST_P(Limits, ADebtStopsGrowingAtAHundredYears) {
   Rig rig = limit("rate: 1/366day");
   EXPECT_EQ(rig.count(costing(1'000'000'000'000, Action::charge), 3), 3);
@@ -242,6 +262,9 @@ TEST_P(Limits, OnePolicyHoldsRequestsAndTokens) {
   EXPECT_EQ(rig.ask({"llm", {}, 0}).remaining, 2);
   EXPECT_EQ(rig.count({"llm", {{"tokens", "0"}}}, 5), 2);
   EXPECT_EQ(rig.ask({"tokens", {}, 0}).remaining, 100);
+
+  EXPECT_EQ(rig.ask({"llm", {{"tokens", "30"}}, 0, Action::refund}).remaining, 0) << "cost 0 spares requests";
+  EXPECT_EQ(rig.ask({"tokens", {}, 0}).remaining, 130);
 }
 
 constexpr const char* user_and_site = R"(

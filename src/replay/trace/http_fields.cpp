@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "replay/trace/scan.hpp"
+#include "text/host.hpp"
 
 namespace penstock::replay {
 namespace {
@@ -82,10 +83,7 @@ std::string_view normalised_path(std::string_view target, std::string& storage) 
 
 std::string_view client_address(std::string_view text) {
   if (text.find(',') != nowhere) text = trimmed(text.substr(text.rfind(',') + 1));
-  if (skip(text, '[')) return take_until(text, ']');
-  const std::size_t colon = text.find(':');
-  const bool has_port = colon != nowhere && colon + 1 < text.size() && colon == text.rfind(':');
-  return has_port ? text.substr(0, colon) : text;
+  return split_host(text).host;
 }
 
 std::string_view unescaped(std::string_view text, std::string& storage) {

@@ -175,7 +175,8 @@ bool Trace::read_costs(Record& record) {
   }
   const std::string_view text = row_.values.back();
   const std::optional<std::int64_t> cost =
-      text.empty() && options_.cost_column.empty() ? 1 : read_cost(record.line, text);
+      !options_.has_costs || (text.empty() && options_.cost_column.empty()) ? 1
+                                                                            : read_cost(record.line, text);
   record.cost = cost.value_or(0);
   return cost.has_value();
 }

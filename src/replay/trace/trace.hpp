@@ -23,6 +23,7 @@ struct TraceOptions {
   std::string time_column{};  ///< Empty for the usual names.
   std::string time_format{};  ///< Empty for what parse_time reads.
   std::string cost_column{};  ///< Empty for `cost`, where there is one.
+  bool has_costs = true;      ///< If not, every request costs 1, whatever a column says.
 };
 
 struct WantedAttribute {

@@ -33,9 +33,10 @@ Problem only(std::string_view allow_header, std::string_view methods) {
 Problem only_post() { return only("Allow: POST\r\n", "POST"); }
 
 std::optional<Problem> plan_for(const rules::Rulebook& book, const rules::Policy* policy, Action action,
-                                const Input& input, store::Plan& plan) {
+                                const Input& input, bool can_wait, store::Plan& plan) {
   if (policy == nullptr) return Problem{Status::not_found, book.unknown(input.name)};
-  if (auto fault = engine::make_plan(*policy, {action, input.attributes, input.cost.value_or(1)}, plan)) {
+  if (auto fault =
+          engine::make_plan(*policy, {action, input.attributes, input.cost.value_or(1), can_wait}, plan)) {
     return Problem{Status::bad_request, std::move(*fault)};
   }
   return std::nullopt;
@@ -44,10 +45,8 @@ std::optional<Problem> plan_for(const rules::Rulebook& book, const rules::Policy
 }  // namespace
 
 bool Exchange::begin(const Request& request) {
-  // Counts for this call, so that a store which answers from within it does not call on_decided.
-  undecided_ = 1;
   problem_ = route(request);
-  return --undecided_ == 0;
+  return undecided_ == 0;
 }
 
 std::optional<Problem> Exchange::route(const Request& request) {
@@ -88,14 +87,13 @@ std::optional<Problem> Exchange::begin_one(Action action, std::string_view name,
   const Input& input = context_.reader.input();
   const rules::Rulebook& book = context_.engine.rules();
   const rules::Policy* policy = book.find(input.name);
-  if (auto problem = plan_for(book, policy, action, input, context_.plan)) return problem;
-
-  // The place is taken first, so that a request we could not hold is not charged.
-  if (policy->waits && action == Action::take && input.cost != 0 && input.hold.value_or(true)) {
-    holding_ = context_.held.take();
-    if (!holding_)
-      return overloaded("too many answers are being held; retry, or wait yourself with hold=false");
-  }
+  // The place is taken first. Without one, a request that would have to wait is refused, and not charged.
+  const bool may_be_held = policy != nullptr && policy->waits && action == Action::take && input.cost != 0 &&
+                           input.hold.value_or(true);
+  Quota::Share place = may_be_held ? context_.held.take() : nullptr;
+  if (auto problem = plan_for(book, policy, action, input, !may_be_held || place, context_.plan))
+    return problem;
+  holding_ = std::move(place);
   answer_ = Answer::decision;
   decide({&context_.plan, 1});
   return std::nullopt;
@@ -106,7 +104,7 @@ std::optional<Problem> Exchange::begin_batch(const std::string& body) {
   std::vector<store::Plan>& plans = context_.batch;
   plans.clear();
   const auto plan = [&](const Input& input) {
-    return plan_for(book, book.find(input.name), Action::take, input, plans.emplace_back());
+    return plan_for(book, book.find(input.name), Action::take, input, true, plans.emplace_back());
   };
   if (auto problem = context_.reader.read_batch(body, plan)) return problem;
   answer_ = Answer::batch;
@@ -117,15 +115,19 @@ std::optional<Problem> Exchange::begin_batch(const std::string& body) {
 void Exchange::decide(std::span<const store::Plan> plans) {
   decisions_.resize(plans.size());
   for (std::size_t i = 0; i < plans.size(); ++i) {
-    if (const std::optional<Decision> decision = context_.engine.decide_at_once(plans[i])) {
-      decisions_[i] = *decision;
-      continue;
+    std::optional<Decision> decision = context_.engine.decide_at_once(plans[i]);
+    if (!decision) {
+      DecisionCallback done = [this, i](const Decision& later) {
+        decisions_[i] = later;
+        if (--undecided_ == 0) on_decided_();
+      };
+      decision = context_.lane->submit(plans[i], done);
     }
-    ++undecided_;
-    context_.lane->submit(plans[i], [this, i](const Decision& decision) {
-      decisions_[i] = decision;
-      if (--undecided_ == 0) on_decided_();
-    });
+    if (decision) {
+      decisions_[i] = *decision;
+    } else {
+      ++undecided_;
+    }
   }
 }
 

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "text/host.hpp"
 #include "text/quote.hpp"
 
 namespace penstock::server::http {

@@ -72,7 +72,10 @@ std::optional<Problem> parse(simdjson::dom::parser& json, const std::string& bod
                              std::string_view shape_name, Shape& shape) {
   element root;
   if (const simdjson::error_code error = json.parse(body).get(root)) {
-    return bad(fmt::format("the body is not valid JSON: {}", simdjson::error_message(error)));
+    if (error == simdjson::NUMBER_ERROR)
+      return bad("a number in the body is malformed or beyond 64 bits; send it as a string");
+    return bad(fmt::format("the body must be a JSON {}, and is not valid JSON: {}", shape_name,
+                           simdjson::error_message(error)));
   }
   if (root.get(shape) != simdjson::SUCCESS) return bad(fmt::format("the body must be a JSON {}", shape_name));
   return std::nullopt;

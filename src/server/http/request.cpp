@@ -27,7 +27,7 @@ Method method_of(verb method) {
 
 Problem problem_of(const error_code& error) {
   if (error == beast::http::error::header_limit)
-    return {Status::headers_too_large, "the headers exceed 32 KiB"};
+    return {Status::headers_too_large, "the URL and headers exceed 32 KiB"};
   if (error == beast::http::error::body_limit) return {Status::content_too_large, "the body exceeds 1 MiB"};
   if (error == beast::http::error::bad_alloc) return overloaded("too many large bodies are arriving at once");
   return {Status::bad_request, "this is not valid HTTP/1.1: " + error.message()};
@@ -50,7 +50,7 @@ class Parser final : public beast::http::basic_parser<true> {
 
   bool expects_continue = false;
 
- private:
+ protected:
   void on_request_impl(verb method, std::string_view /*name*/, std::string_view target, int version,
                        error_code& /*error*/) override {
     request_.method = method_of(method);
@@ -101,6 +101,7 @@ class Parser final : public beast::http::basic_parser<true> {
                             error_code& /*error*/) override {}
   void on_finish_impl(error_code& /*error*/) override {}
 
+ private:
   Request& request_;
   Quota& body_memory_;
   Quota::Share share_;

@@ -25,7 +25,7 @@ class Text {
 
   Text& operator<<(std::string_view part) {
     assert(view().size() + part.size() <= bytes_.size());
-    end_ = std::copy(part.begin(), part.end(), end_);
+    end_ = std::ranges::copy(part, end_).out;
     return *this;
   }
   Text& operator<<(std::int64_t number) {

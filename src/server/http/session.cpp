@@ -1,5 +1,6 @@
 #include "server/http/session.hpp"
 
+#include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -45,6 +46,7 @@ class HttpSession final : public Session {
 
   /// Timing from the first tick that sees a wait spares every request a reading of the clock.
   void tick(Steady::time_point now) override {
+    if (waiting_for_ == Wait::turn && hung_up()) turn_.cancel();
     if (waiting_for_ == Wait::store || waiting_for_ == Wait::turn) return;
     if (!waiting_since_) waiting_since_ = now;
     const auto timeout = waiting_for_ == Wait::request ? settings_.idle_timeout : settings_.transfer_timeout;
@@ -66,6 +68,11 @@ class HttpSession final : public Session {
 
   void wait_for(Wait what) {
     if (std::exchange(waiting_for_, what) != what) waiting_since_.reset();
+  }
+
+  bool hung_up() {
+    pollfd watched{socket_.native_handle(), POLLRDHUP, 0};
+    return ::poll(&watched, 1, 0) > 0;
   }
 
   void interrupt() {
@@ -124,7 +131,9 @@ class HttpSession final : public Session {
       output_.erase(0, socket_.write_some(asio::buffer(output_), ignored));
     turn_.expires_after(wait);
     turn_.async_wait([this](const error_code& cancelled) {
-      if (cancelled) exchange_.abandon(overloaded("the server is stopping before this request's turn"));
+      if (cancelled)
+        exchange_.abandon(
+            overloaded("the server is stopping, or the client hung up, before this request's turn"));
       resume();
     });
     if (drain_deadline_) drain(*drain_deadline_);

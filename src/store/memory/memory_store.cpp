@@ -126,11 +126,10 @@ std::optional<Decision> MemoryStore::try_apply(const Plan& plan) {
 
   // Locking in one order rules out deadlock.
   PerClaim<Shard*> shards;
-  for (const Claim& claim : claims) shards.push_back(&shard_of(claim));
-  if (shards.size() > 1) {
-    std::ranges::sort(shards);
-    shards.erase(std::unique(shards.begin(), shards.end()), shards.end());
+  for (const Claim& claim : claims) {
+    if (std::ranges::count(shards, &shard_of(claim)) == 0) shards.push_back(&shard_of(claim));
   }
+  if (shards.size() > 1) std::ranges::sort(shards);
   PerClaim<std::scoped_lock<std::mutex>> locks;
   for (Shard* shard : shards) locks.emplace_back(shard->mutex);
 

@@ -22,12 +22,13 @@ const std::string& script_hash() {
 bool Batch::add(const Plan& plan, DecisionCallback& done) {
   const std::span<const Claim> claims = plan.claims();
   if (full()) return false;
-  if (books_.empty() || books_.back().get() != &plan.book()) books_.push_back(plan.book().shared_from_this());
-  // The script opens a key under one set of settings, so a key's plans from across a reload go apart.
-  for (std::size_t i = 0; i < claims.size() && books_.size() > 1; ++i) {
-    const std::uint16_t entry = index_entry(claims[i].key);
-    if (entry != 0 && keys_[entry - 1].limit != claims[i].limit) return false;
+  // The script opens a key under one set of settings, so plans that differ on them, as across a reload, go
+  // apart.
+  for (const Claim& claim : claims) {
+    const std::uint16_t entry = index_entry(claim.key);
+    if (entry != 0 && keys_[entry - 1].limit != claim.limit) return false;
   }
+  if (books_.empty() || books_.back().get() != &plan.book()) books_.push_back(plan.book().shared_from_this());
 
   const std::size_t first_claim = claims_.size();
   for (std::size_t i = 0; i < claims.size(); ++i) {

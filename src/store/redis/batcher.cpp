@@ -31,10 +31,9 @@ Batcher::Batcher(RedisStore& store, boost::asio::io_context& loop) : store_(stor
   store_.report(first_trouble_);
 }
 
-void Batcher::submit(const Plan& plan, DecisionCallback&& done) {
+std::optional<Decision> Batcher::submit(const Plan& plan, DecisionCallback& done) {
   if (status_ == Status::away || status_ == Status::rejected || waiting_ >= max_waiting) {
-    done(unavailable());
-    return;
+    return unavailable();
   }
   ++waiting_;
   if (unsent_.empty() || !unsent_.back().add(plan, done)) {
@@ -43,6 +42,7 @@ void Batcher::submit(const Plan& plan, DecisionCallback&& done) {
     unsent_.back().add(plan, done);
   }
   send_what_is_due(false);
+  return std::nullopt;
 }
 
 void Batcher::send_what_is_due(bool even_if_not_full) {

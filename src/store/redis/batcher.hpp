@@ -20,7 +20,7 @@ class Batcher final : public Lane, private redis::Connection::Listener {
 
   Batcher(RedisStore& store, boost::asio::io_context& loop);
 
-  void submit(const Plan& plan, DecisionCallback&& done) override;
+  std::optional<Decision> submit(const Plan& plan, DecisionCallback& done) override;
   [[nodiscard]] bool idle() const override { return waiting_ == 0; }
   [[nodiscard]] bool ready() const override { return status_ == redis::Status::ready && !failing_; }
 

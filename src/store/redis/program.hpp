@@ -12,7 +12,7 @@
 
 namespace penstock::store {
 
-/// The text of step.lua.
+/// script/step.lua, with its modules.
 std::string_view step_script();
 
 /// Folds plans into runs of like plans, and writes them out for the script. Keys are numbered from zero.

@@ -9,6 +9,8 @@
 namespace penstock::store {
 namespace {
 
+constexpr std::chrono::seconds quiet_time{10};
+
 std::function<Steady::time_point()> steady_from(const Clock& clock) {
   if (!clock) return Steady::now;
   return [clock] { return Steady::time_point{clock().time_since_epoch()}; };
@@ -20,7 +22,6 @@ RedisStore::RedisStore(Settings settings)
     : settings_(std::move(settings)), spent_keys_(steady_from(settings_.clock)) {}
 
 std::optional<Decision> RedisStore::try_apply(const Plan& plan) {
-  if (plan.claims().empty()) return Decision{};
   if (plan.action() == Action::take) return spent_keys_.refusal(plan);
   // So that a check made right behind it is not judged on the state before it.
   for (const Claim& claim : plan.claims()) spent_keys_.forget(claim.key);
@@ -34,6 +35,12 @@ std::unique_ptr<Lane> RedisStore::open_lane(boost::asio::io_context& loop) {
 void RedisStore::report(std::string_view trouble) {
   const std::scoped_lock lock{report_mutex_};
   if (trouble == reported_) return;
+  // A fault that hits only some calls would otherwise log twice for each of them.
+  if (!trouble.empty()) {
+    if (trouble == last_trouble_ && Steady::now() < last_trouble_at_ + quiet_time) return;
+    last_trouble_ = trouble;
+    last_trouble_at_ = Steady::now();
+  }
   reported_ = trouble;
   if (trouble.empty()) {
     settings_.log(LogLevel::info, fmt::format("Redis at {} is answering", settings_.url.address()));

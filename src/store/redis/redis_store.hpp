@@ -39,6 +39,8 @@ class RedisStore final : public Store {
   SpentKeys spent_keys_;
   std::mutex report_mutex_;
   std::string reported_;
+  std::string last_trouble_;
+  Steady::time_point last_trouble_at_;
 };
 
 }  // namespace penstock::store

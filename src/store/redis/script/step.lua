@@ -1,0 +1,137 @@
+-- The store's step, run inside Redis on a batch of plans. Its twin is store/step.cpp.
+--
+-- It decides and stores, and answers with what each key held before the batch, then the time. From those
+-- the caller works out every decision with the twin, so no per-request result is built here.
+--
+-- The whole batch happens at one instant, which makes every counter a whole number, `used`, that plans
+-- move up and down. An algorithm only has to open a key into that number and close the number back into
+-- the key. A key that holds anything we did not write opens empty.
+--
+-- ARGV[1] is made by program.cpp, and format.hpp describes the values. Numbers are doubles: they are exact
+-- below 2^53, and must be formatted with %d before Redis sees them.
+
+local TAKE, REFUND = 0, 1
+local BUCKET, LOG = 0, 2
+
+---@type number[][], number[], number[], number[], number?
+local settings, lone_groups, shared_limits, runs, given_time = cmsgpack.unpack(ARGV[1])
+
+local now = given_time
+if not now then
+  local time = redis.call('TIME')
+  now = time[1] * 1e6 + time[2]
+end
+---@cast now number
+
+---@type (string|number|false)[]
+local values = redis.call('MGET', unpack(KEYS))
+
+-- `open` gives used, the capacity and backlog that hold now, and two notes that the others take back.
+---@class Limit
+---@field size number The most that one request can ever take.
+---@field capacity number A request is admitted if `used` then stays within this,
+---@field backlog number and if `used` was within this before it.
+---@field ceiling number Where `used` saturates.
+---@field open fun(index: number): number, number, number, any, any
+---@field close fun(index: number, used: number, refunded: number|false, a: any, b: any)
+---@field take_each fun(first: number, last: number, units: number) Opens, takes from and closes each key.
+---@field reveal? fun(units: number, a: any, b: any) Puts in the answer the entry of the nth oldest unit.
+---@field excerpt? fun(a: any, b: any): string The answer for a key that is too big to send whole.
+
+-- The build puts each module's text in place of its `require`, so one that is not needed costs nothing.
+local bucket, window
+---@type Limit[]
+local limits = {}
+for i = 1, #settings do
+  local setting = settings[i]
+  if setting[1] == BUCKET then
+    bucket = bucket or require('bucket')
+    limits[i] = bucket(values, now, unpack(setting, 2))
+  else
+    window = window or require('window')
+    limits[i] = window(values, now, setting[1] == LOG, unpack(setting, 2))
+  end
+end
+
+-- The common case, a take that has its one key to itself, needs nothing kept between open and close.
+local lone = 0
+for at = 1, #lone_groups, 3 do
+  local limit, units, count = limits[lone_groups[at]], lone_groups[at + 1], lone_groups[at + 2]
+  if units <= limit.size then limit.take_each(lone + 1, lone + count, units) end
+  lone = lone + count
+end
+
+---@class Counter
+---@field limit Limit
+---@field used number
+---@field refunded number|false Units given back in this batch, or false once `used` has been 0.
+---@field capacity number
+---@field backlog number
+---@field a any
+---@field b any
+---@field changed boolean
+
+---@type Counter[]
+local counters = {}
+for i = 1, #shared_limits do
+  local limit = limits[shared_limits[i]]
+  local used, capacity, backlog, a, b = limit.open(lone + i)
+  counters[i] = {
+    limit = limit, used = used, refunded = used > 0 and 0, capacity = capacity, backlog = backlog,
+    a = a, b = b, changed = false,
+  }
+end
+
+-- How many of `times` like takes every claim has room for. A claim is a counter, its need and its units.
+---@param first number
+---@param last number
+---@param times number
+---@return number
+local function admitted(first, last, times)
+  for at = first, last, 3 do
+    local counter, need, units = counters[runs[at]], runs[at + 1], runs[at + 2]
+    local spare = counter.capacity - need
+    if spare > counter.backlog then spare = counter.backlog end
+    spare = spare - counter.used
+    if spare < 0 or need > counter.limit.size then return 0 end
+    if spare < (times - 1) * units then times = (spare - spare % units) / units + 1 end
+  end
+  return times
+end
+
+local at = 1
+while at <= #runs do
+  local action, asked, first = runs[at], runs[at + 1], at + 3
+  at = first + 3 * runs[at + 2]
+  local times = action == TAKE and admitted(first, at - 1, asked) or asked
+  for claim = first, at - 1, 3 do
+    local counter, units = counters[runs[claim]], times * runs[claim + 2]
+    local limit, used = counter.limit, counter.used
+    if units > 0 then
+      if action == REFUND then
+        used, counter.refunded = used - units, counter.refunded and counter.refunded + units
+      else
+        used = used + units
+      end
+      if used > limit.ceiling then used = limit.ceiling end
+      if used <= 0 then
+        used, counter.refunded, counter.capacity, counter.backlog = 0, false, limit.capacity, limit.backlog
+      end
+      counter.used, counter.changed = used, true
+    end
+    -- The twin will ask when a refused take can come back.
+    if limit.reveal and times < asked and counter.refunded then
+      limit.reveal(counter.refunded + used + runs[claim + 1] - limit.size, counter.a, counter.b)
+    end
+  end
+end
+
+for i = 1, #counters do
+  local counter = counters[i]
+  local limit = counter.limit
+  if counter.changed then limit.close(lone + i, counter.used, counter.refunded, counter.a, counter.b) end
+  if limit.excerpt then values[lone + i] = limit.excerpt(counter.a, counter.b) end
+end
+
+values[#KEYS + 1] = now
+return values
