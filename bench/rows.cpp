@@ -2,6 +2,7 @@
 
 #include "http.hpp"
 #include "library.hpp"
+#include "replay.hpp"
 #include "script.hpp"
 
 namespace penstock::bench {
@@ -43,6 +44,10 @@ Row from_memory(std::string_view name, std::int64_t keys) {
   constexpr Limit deep{daily.count, daily.period, 10'000'000};
   return {name,          "library from memory, one thread", {keys, deep}, library_from_memory, nullptr,
           {{check_time}}};
+}
+
+Row replay(std::string_view name, std::string_view title, Workload workload) {
+  return {name, title, workload, replay_trace, count_trace, {{rate, at_least(0.5)}}};
 }
 
 }  // namespace
@@ -88,6 +93,9 @@ std::vector<Row> all_rows() {
                library_throughput),
       on_redis("batch", "library on Redis, blocking batches of 256", {}, library_batches),
       on_redis("http-batch", "HTTP on Redis, batches of 100", {}, serve_batches_on_redis),
+      replay("replay-log", "an access log of 100,000 users, against mawk", {.limit = brisk}),
+      replay("replay-csv", "a narrow CSV of 1,000 users, against mawk",
+             {.keys = 1000, .limit = brisk, .csv = true}),
       from_memory("memory-1k", 1'000),
       from_memory("memory-100k", 100'000),
       from_memory("memory-1m", 1'000'000),

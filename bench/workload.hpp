@@ -34,6 +34,7 @@ struct Workload {
   bool site_limit = false;  ///< The policy also has a limit that all users share.
   bool spent = false;       ///< The limit is meant to run out. Otherwise a refusal voids the trial.
   bool expiring = false;    ///< Keys are meant to expire. Otherwise one without state voids the trial.
+  bool csv = false;         ///< A trace is a narrow CSV, not an access log.
 };
 
 /// The policy that rules_for defines. wrk.lua and the Node peer use the same name.

@@ -34,7 +34,12 @@ void add_command(std::string& out, std::initializer_list<std::string_view> words
 bool Reply::is_error() const { return reply_->type == REDIS_REPLY_ERROR; }
 
 bool Reply::is_error(std::string_view code) const {
-  return is_error() && text().substr(0, text().find(' ')) == code;
+  if (!is_error()) return false;
+  // Redis 6.2 puts the error of a command in a script at the end of one of its own.
+  const std::size_t inner =
+      text().starts_with("ERR Error running script") ? text().find(": -") : std::string_view::npos;
+  const std::string_view error = text().substr(inner == std::string_view::npos ? 0 : inner + 3);
+  return error.substr(0, error.find(' ')) == code;
 }
 
 std::string_view Reply::text() const { return {reply_->str, reply_->len}; }

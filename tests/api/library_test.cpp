@@ -208,6 +208,50 @@ TEST(LibraryOnRedis, ACallbackMayCheckAgainButNotBlock) {
   EXPECT_EQ(second.get_future().get().remaining, 998);
 }
 
+/// Occupies the engine's thread with a callback, so that whatever is given to it piles up.
+class Stall {
+ public:
+  explicit Stall(const Policy& later) {
+    later.check_async({}, [this](const Decision&) {
+      began_.set_value();
+      ended_.get_future().wait();
+    });
+    began_.get_future().wait();
+  }
+  void end() { ended_.set_value(); }
+
+ private:
+  std::promise<void> began_;
+  std::promise<void> ended_;
+};
+
+TEST(LibraryBounds, PastTheBoundOnWaitingChecksTheAnswerIsUnavailable) {
+  const support::RedisServer redis;
+  std::optional<Stall> stall;
+  std::atomic<int> unavailable = 0;
+  const Engine engine{Rules::parse(shop), {.redis = redis.url(), .store_timeout = 100s}};
+  const Policy site = engine.policy("site");
+  stall.emplace(site);
+  for (int i = 0; i < 65'537; ++i)
+    site.check_async({}, [&](const Decision& decision) { unavailable += decision.degraded ? 1 : 0; });
+  EXPECT_EQ(unavailable, 1);
+  stall->end();
+}
+
+TEST(LibraryBounds, PastTheBoundOnHeldAnswersACheckThatWouldWaitIsRefused) {
+  std::optional<Stall> stall;
+  std::atomic<int> refused = 0;
+  const Engine engine{Rules::parse("limits: {it: {rate: 1000000/ms, burst: 1, max_wait: 1s}}"),
+                      {.clock = [] { return Instant{}; }}};
+  const Policy it = engine.policy("it");
+  EXPECT_TRUE(it.check());
+  stall.emplace(it);
+  for (int i = 0; i < 100'000; ++i)
+    it.check_async({}, [&](const Decision& decision) { refused += decision ? 0 : 1; });
+  EXPECT_EQ(refused, 1);
+  stall->end();
+}
+
 TEST(LibraryOnRedis, EnginesShareLimitsOnlyUnderOnePrefixAndDatabase) {
   const support::RedisServer redis;
   const auto left_after_a_check = [](const Options& options) {

@@ -160,6 +160,22 @@ TEST(RedisStore, ALongLogCostsFewReads) {
   EXPECT_LE(rig.redis().calls("lindex"), 25);
 }
 
+TEST(RedisStore, ChargesCannotGrowALogPastItsBound) {
+  Rig rig{Kind::redis_uncached, per_user("rate: 5/h, algorithm: sliding-log")};
+  EXPECT_TRUE(rig.ask(user("a")));
+  const std::string key = only_key(rig);
+  rig.redis().call({"EVAL", R"(
+    local expires = struct.unpack('<I7', redis.call('LINDEX', KEYS[1], 0))
+    for i = 1, 99998 do redis.call('RPUSH', KEYS[1], struct.pack('<I7I6I6', expires + i, i, i + 1)) end)",
+                    "1", key});
+  for (const auto time : {1s, 2s, 3s}) {
+    rig.at(time);
+    EXPECT_TRUE(rig.ask(user("a", 1, Action::charge)));
+  }
+  EXPECT_EQ(rig.redis().number({"LLEN", key}), 100'000);
+  EXPECT_EQ(rig.ask(user("a", 3)).retry_after, 1h) << "the last three charges expire together";
+}
+
 TEST(RedisStore, BatchesAreCappedAndWaitingIsBounded) {
   Rig rig{Kind::redis_uncached, per_user("rate: 1000000/h")};
   constexpr int bound = store::Batcher::max_waiting;
