@@ -26,10 +26,10 @@ constexpr int moments_for_a_seed = 120;
 
 class Traffic {
  public:
-  explicit Traffic(int seed) : random_(seed) {
+  explicit Traffic(int seed) : random_(seed), round_numbers_(seed % 3 == 0) {
     for (Shape& shape : shapes_) {
       shape.algorithm = rules::algorithm_names.at(below(5)).second;
-      shape.period = spread(algorithms::min_period.count(), algorithms::max_period.count());
+      shape.period = period();
     }
     change_rules();
   }
@@ -53,6 +53,7 @@ class Traffic {
 
   /// Mostly about what a limit needs to regain a little, and often right on the edge of a refusal.
   microseconds pause(const Decision& last) {
+    if (round_numbers_) return 10ms * below(5);
     const Shape& shape = shapes_.at(below(limits_in_the_rules));
     switch (below(8)) {
       case 0:
@@ -88,13 +89,19 @@ class Traffic {
     return std::clamp(static_cast<std::int64_t>(value), low, high);
   }
 
+  std::int64_t period() {
+    return round_numbers_ ? 120'000 * (1 + below(3))
+                          : spread(algorithms::min_period.count(), algorithms::max_period.count());
+  }
+
   std::string settings(Shape& shape, bool may_wait) {
     const bool leaky = shape.algorithm == Algorithm::leaky_bucket;
     const bool bucket = leaky || shape.algorithm == Algorithm::token_bucket;
-    if (bucket && below(2) == 0) shape.period = spread(1000, algorithms::max_period.count());
+    if (bucket && below(2) == 0) shape.period = period();
     const std::int64_t most =
         shape.algorithm == Algorithm::sliding_log ? algorithms::max_log_entries : max_count;
-    const Rate rate{spread(1, below(2) == 0 ? 50 : most), microseconds{shape.period}};
+    const Rate rate{round_numbers_ ? 1 + below(6) : spread(1, below(2) == 0 ? 50 : most),
+                    microseconds{shape.period}};
     shape.size = rate.count;
 
     std::string text = fmt::format("algorithm: {}, rate: {}/{}.{:03}ms", rules::to_string(shape.algorithm),
@@ -103,8 +110,8 @@ class Traffic {
       shape.size = spread(1, std::min(max_count, algorithms::refilled_in(rate, algorithms::max_refill_time)));
       text += fmt::format(", burst: {}", shape.size);
     }
-    if (bucket)
-      text += fmt::format(", max_wait: {}ms", may_wait && shape.size > 1 ? spread(1, 86'400'000) : 0);
+    const std::int64_t max_wait = round_numbers_ ? 10 * below(12) : spread(1, 86'400'000);
+    if (bucket) text += fmt::format(", max_wait: {}ms", may_wait && shape.size > 1 ? max_wait : 0);
     const bool offsets_matter = microseconds{8h * 23}.count() % shape.period != 0;
     if (shape.algorithm == Algorithm::fixed_window) {
       text +=
@@ -133,6 +140,8 @@ class Traffic {
   }
 
   std::mt19937_64 random_;
+  /// Every time is a multiple of 10 ms, so that requests often fall exactly on an edge.
+  bool round_numbers_;
   std::array<Shape, limits_in_the_rules> shapes_;
 };
 
