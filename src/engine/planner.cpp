@@ -71,7 +71,6 @@ class Reader {
 std::optional<std::string> make_plan(const rules::Policy& policy, const Request& request, store::Plan& plan) {
   if (request.cost < 0 || request.cost > algorithms::max_count) return "cost must be from 0 to 10^12";
   if (request.attributes.size() > max_attributes) return "a request can have at most 64 attributes";
-
   if (std::ranges::any_of(request.attributes, [](const Attribute& one) { return one.name() == "cost"; })) {
     return "cost is not an attribute; give it as the request's cost";
   }

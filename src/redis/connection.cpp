@@ -100,8 +100,7 @@ class Connection::Impl {
   void dial(std::vector<Protocol::endpoint> endpoints) {
     expect_reply();
     // An address that swallows connections must not always be the first.
-    std::ranges::rotate(endpoints,
-                        endpoints.begin() + static_cast<std::ptrdiff_t>(attempt_ % endpoints.size()));
+    std::swap(endpoints.front(), endpoints[attempt_ % endpoints.size()]);
     asio::async_connect(socket_, endpoints, while_open([this](const Protocol::endpoint&) { log_in(); }));
   }
 
