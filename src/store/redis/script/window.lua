@@ -53,7 +53,8 @@ return function(values, now, is_log, count, slice, shift, lag, joins_newest)
           if oldest <= now then
             first = search(2, last - 1, function(position) return read(source, position) > now end)
             oldest, base = read(source, first)
-            values[index] = storage.excerpt(source, first)
+            -- A partial excerpt is made once the batch has read all it needs.
+            if not storage.partial then values[index] = storage.excerpt(source, first) end
           end
           if oldest > newest then base = total end
         end
