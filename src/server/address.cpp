@@ -1,6 +1,5 @@
 #include "server/address.hpp"
 
-#include <absl/strings/match.h>
 #include <arpa/inet.h>
 #include <fmt/core.h>
 
@@ -8,20 +7,14 @@
 #include <utility>
 
 #include "rules/quantities.hpp"
+#include "text/ascii.hpp"
 #include "text/host.hpp"
 #include "text/quote.hpp"
 
 namespace penstock::server {
-namespace {
-
-bool is_localhost(std::string_view host) {
-  return absl::EqualsIgnoreCase({host.data(), host.size()}, "localhost");
-}
-
-}  // namespace
 
 std::optional<Reach> reach_of(std::string_view host) {
-  if (host == "127.0.0.1" || is_localhost(host)) return Reach::loopback;
+  if (host == "127.0.0.1" || same_words(host, "localhost")) return Reach::loopback;
   const std::string terminated{host};
   if (in_addr v4{}; ::inet_pton(AF_INET, terminated.c_str(), &v4) == 1) {
     return ntohl(v4.s_addr) >> 24U == 127 ? Reach::loopback : Reach::beyond;
@@ -35,7 +28,7 @@ std::optional<Reach> reach_of(std::string_view host) {
 ListenAddress ListenAddress::parse(std::string_view text) {
   auto [host, port_text] = split_host(text);
   if (host.empty()) host = "0.0.0.0";
-  if (is_localhost(host)) host = "127.0.0.1";
+  if (same_words(host, "localhost")) host = "127.0.0.1";
   const std::optional<Reach> reach = reach_of(host);
   const std::optional<std::int64_t> port = rules::parse_cost(port_text);
   if (!reach || !port || !std::in_range<std::uint16_t>(*port)) {

@@ -1,27 +1,16 @@
 #include "replay/trace/http_fields.hpp"
 
 #include <algorithm>
-#include <charconv>
-#include <cstdint>
 #include <optional>
 
 #include "replay/trace/scan.hpp"
 #include "text/host.hpp"
+#include "text/percent.hpp"
 
 namespace penstock::replay {
 namespace {
 
 constexpr std::size_t nowhere = std::string_view::npos;
-
-/// Takes `prefix` and two hexadecimal digits, or nothing.
-std::optional<char> take_encoded_byte(std::string_view& text, std::string_view prefix) {
-  if (!text.starts_with(prefix) || text.size() < prefix.size() + 2) return std::nullopt;
-  const std::string_view digits = text.substr(prefix.size(), 2);
-  std::uint8_t byte = 0;
-  if (std::from_chars(digits.begin(), digits.end(), byte, 16).ptr != digits.end()) return std::nullopt;
-  text.remove_prefix(prefix.size() + 2);
-  return static_cast<char>(byte);
-}
 
 char take_letter(std::string_view& text) {
   const char letter = text.front();

@@ -1,22 +1,15 @@
 #include "server/http/guard.hpp"
 
-#include <absl/strings/match.h>
 #include <fmt/core.h>
 #include <openssl/crypto.h>
 
 #include <algorithm>
 
+#include "text/ascii.hpp"
 #include "text/host.hpp"
 #include "text/quote.hpp"
 
 namespace penstock::server::http {
-namespace {
-
-bool same_words(std::string_view left, std::string_view right) {
-  return absl::EqualsIgnoreCase({left.data(), left.size()}, {right.data(), right.size()});
-}
-
-}  // namespace
 
 Guard::Guard(const Settings& settings, Reach listener)
     : token_(settings.token), allowed_hosts_(settings.allowed_hosts), listener_(listener) {}
