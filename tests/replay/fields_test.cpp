@@ -6,6 +6,7 @@
 #include "replay/trace/decimal.hpp"
 #include "replay/trace/http_fields.hpp"
 #include "replay/trace/timestamp.hpp"
+#include "text/forwarded.hpp"
 
 namespace penstock::replay {
 namespace {

@@ -6,7 +6,8 @@
 
 #include "replay/trace/column_names.hpp"
 #include "replay/trace/http_fields.hpp"
-#include "replay/trace/scan.hpp"
+#include "text/forwarded.hpp"
+#include "text/scan.hpp"
 
 namespace penstock::replay {
 namespace {

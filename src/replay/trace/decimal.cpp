@@ -4,7 +4,7 @@
 #include <charconv>
 #include <cstddef>
 
-#include "replay/trace/scan.hpp"
+#include "text/scan.hpp"
 
 namespace penstock::replay {
 namespace {

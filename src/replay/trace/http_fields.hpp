@@ -15,13 +15,6 @@ struct RequestLine {
 /// empty for what is no request, such as the TLS handshake that a server logs on its plain port.
 RequestLine split_request_line(std::string_view line);
 
-/// The target's path: without host or query, percent-decoded once, and with `//`, `.` and `..` resolved, so
-/// that no other spelling of a path escapes its limit. The result views `target` or `storage`.
-std::string_view normalised_path(std::string_view target, std::string& storage);
-
-/// The address without its port. Of an X-Forwarded-For list it is the last, since clients can forge the rest.
-std::string_view client_address(std::string_view text);
-
 /// Undoes the `\"`, `\\` and `\xhh` of Apache and nginx. The result views `text` or `storage`.
 std::string_view unescaped(std::string_view text, std::string& storage);
 

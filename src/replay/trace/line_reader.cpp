@@ -8,7 +8,7 @@
 #include <penstock/errors.hpp>
 #include <system_error>
 
-#include "replay/trace/scan.hpp"
+#include "text/scan.hpp"
 
 namespace penstock::replay {
 namespace {

@@ -1,6 +1,6 @@
 #include "replay/trace/row_splitter.hpp"
 
-#include "replay/trace/scan.hpp"
+#include "text/scan.hpp"
 
 namespace penstock::replay {
 

@@ -7,7 +7,7 @@
 #include <chrono>
 #include <cstdint>
 
-#include "replay/trace/scan.hpp"
+#include "text/scan.hpp"
 
 namespace penstock::replay {
 namespace {

@@ -11,10 +11,10 @@
 #include "replay/trace/access_log.hpp"
 #include "replay/trace/column_names.hpp"
 #include "replay/trace/json_log.hpp"
-#include "replay/trace/scan.hpp"
 #include "replay/trace/table.hpp"
 #include "replay/trace/timestamp.hpp"
 #include "text/quote.hpp"
+#include "text/scan.hpp"
 
 namespace penstock::replay {
 namespace {

@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <string_view>
 
-namespace penstock::replay {
+namespace penstock {
 
 constexpr bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 constexpr bool is_blank(char letter) { return letter == ' ' || letter == '\t'; }
@@ -28,6 +28,13 @@ constexpr bool skip(std::string_view& text, std::string_view prefix) {
   return true;
 }
 
+/// `text` is not empty.
+constexpr char take_letter(std::string_view& text) {
+  const char letter = text.front();
+  text.remove_prefix(1);
+  return letter;
+}
+
 /// Returns what comes before `end`, or everything if there is none, and drops `end` too.
 constexpr std::string_view take_until(std::string_view& text, char end) {
   const std::string_view taken = text.substr(0, text.find(end));
@@ -43,4 +50,4 @@ constexpr std::string_view take_digits(std::string_view& text) {
   return digits;
 }
 
-}  // namespace penstock::replay
+}  // namespace penstock

@@ -1,0 +1,20 @@
+// What a proxy says of a request, in a header or in its log, as a limit should see it.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace penstock {
+
+/// The target's path: without host or query, percent-decoded once, and with `//`, `.` and `..` resolved, so
+/// that no other spelling of a path escapes its limit. The result views `target` or `storage`.
+std::string_view normalised_path(std::string_view target, std::string& storage);
+
+/// The address without its port. Of an X-Forwarded-For list it is the last, since clients can forge the rest.
+std::string_view client_address(std::string_view text);
+
+/// The one spelling of an IP address, with IPv4 never mapped into IPv6. Empty for other text.
+std::optional<std::string> canonical_address(std::string_view text);
+
+}  // namespace penstock
