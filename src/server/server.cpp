@@ -15,7 +15,7 @@
 #include <vector>
 
 #include "server/address.hpp"
-#include "server/http/session.hpp"
+#include "server/http/conversation.hpp"
 #include "server/worker.hpp"
 
 namespace penstock::server {
@@ -113,7 +113,7 @@ class Server::Impl {
       } else if (Quota::Share place = commons_.connections.take()) {
         workers_[accepted_++ % workers_.size()].adopt(socket.release(), std::move(place));
       } else {
-        http::turn_away(socket.release());
+        turn_away(socket.release(), http::no_room());
       }
       accept();
     });

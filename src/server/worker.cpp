@@ -4,7 +4,7 @@
 #include <boost/asio/post.hpp>
 #include <utility>
 
-#include "server/http/session.hpp"
+#include "server/http/conversation.hpp"
 
 namespace penstock::server {
 namespace {
@@ -25,7 +25,8 @@ void Worker::run() {
 
 void Worker::adopt(int socket, Quota::Share place) {
   boost::asio::post(loop_, [this, socket, place = std::move(place)]() mutable {
-    auto session = http::make_session(loop_, socket, context_, commons_.body_memory, commons_.settings);
+    auto session = std::make_unique<Session>(loop_, socket, http::converse(context_, commons_.body_memory),
+                                             commons_.settings);
     const auto client = clients_.insert(clients_.end(), {std::move(place), std::move(session)});
     client->session->start([this, client] {
       clients_.erase(client);
