@@ -5,6 +5,7 @@
 #include <functional>
 #include <optional>
 #include <penstock/rate.hpp>
+#include <penstock/ticket.hpp>
 #include <string_view>
 
 namespace penstock {
@@ -14,6 +15,8 @@ enum class Reason : std::uint8_t {
   limited,      ///< A limit has too little left.
   too_large,    ///< The cost is more than a limit can ever hold.
   unavailable,  ///< Redis did not answer, or too many decisions are waiting for it.
+  busy,         ///< A concurrency limit has no free slot.
+  open,         ///< The breaker is not letting this call through.
 };
 
 /// The word that stands for `reason` in every interface.
@@ -25,6 +28,10 @@ constexpr std::string_view to_string(Reason reason) {
       return "limited";
     case Reason::too_large:
       return "too_large";
+    case Reason::busy:
+      return "busy";
+    case Reason::open:
+      return "open";
     case Reason::unavailable:
       break;
   }
@@ -39,10 +46,11 @@ struct [[nodiscard]] Decision {
   bool degraded = false;
 
   /// The refuser that takes longest to clear or, when allowed, the limit with least left. Empty when no
-  /// limit was consulted; the next four fields are then zero. The text lives as long as the process.
+  /// limit was consulted; the next four fields are then zero, as they are for a breaker. The text lives as
+  /// long as the process.
   std::string_view by{};
-  Rate rate{};
-  std::int64_t limit = 0;  ///< A bucket's burst, or a window's count.
+  Rate rate{};             ///< Zero for a concurrency limit.
+  std::int64_t limit = 0;  ///< A bucket's burst, a window's count, or the concurrency.
   std::int64_t remaining = 0;
   std::chrono::milliseconds reset_after{0};  ///< Until that limit is full again.
 
@@ -50,6 +58,11 @@ struct [[nodiscard]] Decision {
   std::optional<std::chrono::milliseconds> retry_after{0};
   /// From the decision to the caller's turn. It has passed already if the answer was held.
   std::chrono::milliseconds wait{0};
+
+  /// Empty unless the call is allowed and a report is expected.
+  Ticket ticket{};
+  /// When `open`, the breaker's `fallback` as JSON, if it has one. The text lives as long as the process.
+  std::string_view fallback{};
 
   explicit operator bool() const { return allowed; }
   friend bool operator==(const Decision&, const Decision&) = default;

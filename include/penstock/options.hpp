@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <penstock/breaker.hpp>
 #include <string>
 #include <string_view>
 
@@ -26,11 +27,13 @@ struct Options {
   std::size_t max_keys = 10'000'000;
   /// Reload rules that came from a file when that file changes.
   bool watch_rules = true;
-  /// Hears of reloads and of Redis coming and going. Any thread may call it, and it must not call the
-  /// engine. Empty writes errors to standard error.
+  /// Hears of reloads, of breakers and of Redis coming and going. Any thread may call it, and it must not
+  /// call the engine. Empty writes errors to standard error.
   Log log{};
   /// The memory store's time, for tests and simulations. Empty is the system clock.
   Clock clock{};
+  /// Hears of each change in a breaker's phase, as `log` does, and under the same terms.
+  BreakerCallback on_breaker_change{};
 };
 
 }  // namespace penstock

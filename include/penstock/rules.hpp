@@ -39,17 +39,56 @@ struct LimitRule {
   std::optional<std::chrono::microseconds> max_wait{};
   std::optional<WindowStart> starts{};
   std::optional<std::chrono::minutes> utc_offset{};
+  /// In place of `rate`.
+  std::optional<std::int64_t> concurrency{};
+  std::optional<std::chrono::microseconds> ticket_ttl{};
+};
+
+/// An entry of `breakers` in a rules file. Shares are fractions: 30% is 0.3.
+struct BreakerRule {
+  struct Range {
+    double min = 0;
+    double max = 0;
+  };
+
+  std::string name{};
+  /// By default a half, or the nearest to that within `adapt`.
+  std::optional<double> failure_rate{};
+  std::chrono::microseconds window = std::chrono::seconds{10};
+  std::int64_t min_calls = 20;
+  std::optional<double> confidence = 0.99;  ///< Empty is `off`.
+  std::optional<std::chrono::microseconds> slow_call{};
+  std::chrono::microseconds open_for = std::chrono::seconds{10};
+  std::optional<std::chrono::microseconds> max_open_for{};
+  std::int64_t probes = 5;
+  std::optional<std::chrono::microseconds> ticket_ttl{};
+  std::optional<std::chrono::microseconds> ramp{};
+  std::optional<Range> adapt{};
+  std::vector<std::string> per{};
+  std::string fallback{};  ///< As JSON.
+};
+
+/// A policy's `retry`.
+struct RetryRule {
+  std::int64_t attempts = 3;
+  std::chrono::microseconds backoff = std::chrono::milliseconds{100};
+  /// By default 10s, or `backoff` if that is longer.
+  std::optional<std::chrono::microseconds> max_backoff{};
+  double budget = 0.2;
 };
 
 /// An entry of `policies` in a rules file.
 struct PolicyRule {
   std::string name{};
   std::vector<std::string> limits{};
+  std::string breaker{};
+  std::optional<RetryRule> retry{};
 };
 
 struct RuleSet {
   std::vector<LimitRule> limits{};
   std::vector<PolicyRule> policies{};
+  std::vector<BreakerRule> breakers{};
 };
 
 /// Validated rules: immutable, cheap to copy and safe to share. Each way to make them throws RulesError.

@@ -1,1 +1,3 @@
-penstock_layer(algorithms SOURCES bucket.cpp window.cpp PUBLIC Boost::headers)
+penstock_layer(algorithms
+  SOURCES breaker.cpp bucket.cpp evidence.cpp retry.cpp slots.cpp tally.cpp window.cpp
+  PUBLIC Boost::headers)

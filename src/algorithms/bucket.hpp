@@ -13,8 +13,6 @@
 
 namespace penstock::algorithms {
 
-__extension__ using Wide = __int128;
-
 enum class BucketKind : std::uint8_t {
   token,  ///< A request waits only for the units that the bucket lacks.
   leaky,  ///< A request waits for all the units ahead of it.

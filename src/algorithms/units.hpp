@@ -8,6 +8,7 @@
 namespace penstock::algorithms {
 
 using Micros = std::chrono::microseconds;
+__extension__ using Wide = __int128;
 
 constexpr std::int64_t max_count = 1'000'000'000'000;
 constexpr Micros min_period = std::chrono::milliseconds{1};
@@ -15,5 +16,7 @@ constexpr Micros max_period = std::chrono::days{366};
 constexpr Micros max_refill_time = 100 * max_period;
 /// Charges and waiting requests can take a limit past empty; use saturates here.
 constexpr std::int64_t max_used = 100 * max_count;
+
+constexpr Micros floor_mod(Micros time, Micros divisor) { return ((time % divisor) + divisor) % divisor; }
 
 }  // namespace penstock::algorithms

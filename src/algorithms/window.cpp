@@ -8,8 +8,6 @@ namespace {
 
 constexpr int slices_in_a_period = 32;
 
-Micros floor_mod(Micros time, Micros divisor) { return ((time % divisor) + divisor) % divisor; }
-
 std::size_t count_expired(const Ledger& ledger, Instant now) {
   const auto entries = ledger.entries();
   if (entries.empty() || entries.front().expires > now) return 0;

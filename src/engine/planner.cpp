@@ -76,11 +76,12 @@ std::optional<std::string> make_plan(const rules::Policy& policy, const Request&
   }
 
   const bool takes = request.action == store::Action::take;
-  plan.reset(policy, request.action);
+  plan.reset(*policy.book, request.action, request.ticket);
   for (const rules::Limit* limit : policy.limits) {
     if (!request.can_wait && limit->without_wait) limit = limit->without_wait.get();
     Reader reader{*limit, request.attributes};
-    if (!limit->unlimited() && (takes || !limit->closed()) && reader.applies()) {
+    if (!limit->unlimited() && (takes || (!limit->closed() && limit->slots() == nullptr)) &&
+        reader.applies()) {
       for (const std::string& name : limit->per) plan.add_value(reader.require(name));
       const std::int64_t cost = reader.cost(request.cost);
       // A refund or charge at cost 0 still has the cost in its attribute, which is never to be dropped.

@@ -22,6 +22,7 @@ struct Request {
   std::int64_t cost = 1;
   /// If not, a limit that would admit it with a wait refuses it.
   bool can_wait = true;
+  store::TicketId ticket = 0;
 };
 
 /// Fills `plan`, or says what is wrong with the request. That message holds no attribute value.

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <span>
 #include <vector>
 
 #include "rules/quantities.hpp"
@@ -18,9 +17,14 @@ using algorithms::BucketKind;
 
 constexpr std::size_t max_patterns_shown = 5;
 
-std::string scope(const Limit& limit) {
-  if (limit.per.empty()) return "shared by all callers";
-  return fmt::format("for each {}", fmt::join(limit.rule.per, " and "));
+using Lines = std::vector<std::string>;
+
+std::string paragraph(const Lines& lines, std::string_view indent) {
+  return fmt::format("{}{}\n", indent, fmt::join(lines, fmt::format("\n{}  ", indent)));
+}
+
+std::string scope(const std::vector<std::string>& per) {
+  return per.empty() ? "shared by all callers" : fmt::format("for each {}", fmt::join(per, " and "));
 }
 
 std::string mechanism(const Limit& limit) {
@@ -81,12 +85,16 @@ std::string condition_text(const Condition& condition) {
 
 std::string describe(const Limit& limit, std::string_view indent) {
   const LimitRule& rule = limit.rule;
-  std::vector<std::string> lines{
-      fmt::format("limit {}: {}, {}", rule.name, format_rate(rule.rate), scope(limit))};
+  const std::string size =
+      rule.concurrency ? fmt::format("{} at once", *rule.concurrency) : format_rate(rule.rate);
+  Lines lines{fmt::format("limit {}: {}, {}", rule.name, size, scope(rule.per))};
   if (limit.unlimited()) {
     lines.emplace_back("Admits everything.");
   } else if (limit.closed()) {
     lines.emplace_back("Admits nothing.");
+  } else if (const algorithms::Slots* slots = limit.slots()) {
+    lines.push_back(fmt::format("A call holds a slot until it is reported, or has gone {} without renewal.",
+                                format_duration(slots->lease)));
   } else {
     lines.push_back(mechanism(limit));
     lines.push_back(worst_case(limit));
@@ -97,27 +105,73 @@ std::string describe(const Limit& limit, std::string_view indent) {
     lines.push_back(fmt::format("Each request costs its attribute {}.", *attribute));
   }
   for (const Condition& condition : rule.when) lines.push_back(condition_text(condition));
-  return fmt::format("{}{}\n", indent, fmt::join(lines, fmt::format("\n{}  ", indent)));
+  return paragraph(lines, indent);
+}
+
+std::string describe(const Breaker& breaker, std::string_view indent) {
+  const BreakerRule& rule = breaker.rule;
+  const algorithms::Breaker& settings = breaker.settings;
+  Lines lines{fmt::format("breaker {}: opens at {} failures, {}", rule.name,
+                          format_share(settings.failure_rate.fraction()), scope(rule.per))};
+  lines.push_back(fmt::format(
+      "It judges at least {} calls from the last {}, {}.", rule.min_calls, format_duration(rule.window),
+      rule.confidence ? "at " + format_share(*rule.confidence) + " confidence" : "by their plain ratio"));
+  if (rule.slow_call)
+    lines.push_back(fmt::format("A call over {} has failed.", format_duration(*rule.slow_call)));
+  lines.push_back(fmt::format(
+      "It stays open for {}{}, then lets {} through as probes.", format_duration(rule.open_for),
+      settings.max_open_for > rule.open_for ? ", doubling up to " + format_duration(settings.max_open_for)
+                                            : "",
+      rule.probes));
+  if (rule.ramp)
+    lines.push_back(fmt::format("After closing, traffic returns over {}.", format_duration(*rule.ramp)));
+  if (rule.adapt) {
+    lines.push_back(fmt::format("The threshold moves between {} and {}.", format_share(rule.adapt->min),
+                                format_share(rule.adapt->max)));
+  }
+  if (!rule.fallback.empty()) lines.emplace_back("A refusal carries its fallback.");
+  return paragraph(lines, indent);
+}
+
+std::string describe(const Retry& retry, std::string_view indent) {
+  const algorithms::Retry& settings = retry.settings;
+  return paragraph(
+      {fmt::format("retry: up to {} attempts in all", settings.attempts),
+       fmt::format("The pause is up to {}, doubling up to {}.", format_duration(settings.backoff),
+                   format_duration(settings.max_backoff)),
+       fmt::format("Retries stay within {} of first attempts, or {} if that is more.",
+                   format_share(settings.budget.fraction()), format_rate(retry.floor.rule.rate))},
+      indent);
+}
+
+std::string_view summary(const Policy& policy) {
+  if (policy.limits.empty()) {
+    return policy.breaker != nullptr ? "a request must pass this breaker" : "every request passes";
+  }
+  if (policy.breaker != nullptr) return "a request passes the limits and the breaker, or is charged to none";
+  return policy.limits.size() == 1 ? "a request must pass this limit"
+                                   : "a request passes all of these limits, or is charged to none";
 }
 
 }  // namespace
 
 std::string describe(const Rulebook& book) {
   std::string text;
-  absl::flat_hash_set<const Limit*> described;
-  for (const Policy& policy : std::span{book.policies()}.subspan(book.limits().size())) {
-    text += fmt::format("policy {}: {}\n", policy.name.text,
-                        policy.limits.size() == 1
-                            ? "a request must pass this limit"
-                            : "a request passes all of these limits, or is charged to none");
-    for (const Limit* limit : policy.limits) {
-      text += describe(*limit, "  ");
-      described.insert(limit);
-    }
+  absl::flat_hash_set<const void*> described;
+  for (const Policy& policy : book.policies()) {
+    text += fmt::format("policy {}: {}\n", policy.name.text, summary(policy));
+    for (const Limit* limit : policy.limits) text += describe(*limit, "  ");
+    if (policy.breaker != nullptr) text += describe(*policy.breaker, "  ");
+    if (policy.retry) text += describe(*policy.retry, "  ");
     text += '\n';
+    described.insert(policy.limits.begin(), policy.limits.end());
+    described.insert(policy.breaker);
   }
   for (const Limit& limit : book.limits()) {
     if (!described.contains(&limit)) text += describe(limit, "") + '\n';
+  }
+  for (const Breaker& breaker : book.breakers()) {
+    if (!described.contains(&breaker)) text += describe(breaker, "") + '\n';
   }
   return text;
 }

@@ -14,16 +14,19 @@ namespace {
 using algorithms::Bucket;
 using algorithms::BucketKind;
 using algorithms::Micros;
+using algorithms::Slots;
 using algorithms::Window;
 using namespace std::chrono_literals;
 
 constexpr Micros default_leaky_wait = 10s;
 constexpr Micros longest_wait = 24h;
-constexpr std::size_t max_attributes_in_a_key = 16;
-constexpr std::size_t max_attribute_name_bytes = 128;
+constexpr Micros default_ticket_ttl = 30s;
+constexpr std::int64_t max_concurrency = 1'000'000'000;
+
+Checker checker_of(const LimitRule& rule) { return {InvalidRule::Kind::limit, rule.name}; }
 
 [[noreturn]] void fail(const LimitRule& rule, std::string_view key, std::string_view cause) {
-  throw InvalidRule(InvalidRule::Kind::limit, rule.name, key, cause);
+  checker_of(rule).fail(key, cause);
 }
 
 bool is_bucket(const LimitRule& rule) {
@@ -37,7 +40,8 @@ std::int64_t capacity(const LimitRule& rule) { return rule.burst.value_or(rule.r
 
 void check_rate(const LimitRule& rule) {
   if (rule.rate == Rate::unlimited()) return;
-  if (rule.rate == Rate{}) fail(rule, "rate", "a rate is required, such as rate: 5/s");
+  if (rule.rate == Rate{})
+    fail(rule, "rate", "a rate is required, such as rate: 5/s, or else concurrency: 10");
   if (rule.rate.count < 0 || rule.rate.count > algorithms::max_count) {
     fail(rule, "rate", "the rate's count must be from 0 to 10^12");
   }
@@ -58,6 +62,7 @@ void check_effects(const LimitRule& rule) {
   only_for(rule.max_wait.has_value(), "max_wait", is_bucket(rule), "a token-bucket or leaky-bucket");
   only_for(rule.burst.has_value(), "burst", counts(rule), "a rate that is neither 0 nor unlimited");
   only_for(rule.max_wait.has_value(), "max_wait", counts(rule), "a rate that is neither 0 nor unlimited");
+  only_for(rule.ticket_ttl.has_value(), "ticket_ttl", false, "a concurrency limit or a breaker");
   only_for(rule.starts.has_value(), "starts", fixed, "a fixed-window");
   only_for(rule.utc_offset.has_value(), "utc_offset", fixed && rule.starts != WindowStart::first_request,
            "a fixed-window that starts on the clock");
@@ -89,37 +94,39 @@ void check_ranges(const LimitRule& rule) {
   }
 }
 
-void check_attributes(const LimitRule& rule, std::string_view key, const std::vector<std::string>& names) {
-  if (names.size() > max_attributes_in_a_key) {
-    fail(rule, key, fmt::format("{} takes at most {} attributes", key, max_attributes_in_a_key));
+void check_concurrency(const LimitRule& rule) {
+  if (rule.rate != Rate{}) {
+    fail(rule, "concurrency", "a limit has a rate or a concurrency; for both, put two limits in a policy");
   }
-  const auto is_control = [](unsigned char letter) { return letter < ' ' || letter == 0x7f; };
-  for (const std::string& name : names) {
-    if (name.empty() || name.size() > max_attribute_name_bytes || std::ranges::any_of(name, is_control)) {
-      fail(rule, key,
-           fmt::format("an attribute's name must be 1 to 128 printable bytes, not {}", quote(name)));
-    }
-    if (name.find(',') != std::string::npos) {
-      fail(rule, key, fmt::format("{} is not one attribute; a list goes in brackets: [a, b]", quote(name)));
-    }
-    if (std::ranges::count(reserved_attributes, name) > 0) {
-      fail(rule, key, fmt::format("{} is a reserved word in requests, not an attribute", quote(name)));
-    }
-    if (std::ranges::count(names, name) > 1) fail(rule, key, fmt::format("{} is listed twice", quote(name)));
-  }
+  const auto only_for_rates = [&](bool set, std::string_view key) {
+    if (set) fail(rule, key, fmt::format("{} has no effect on a concurrency limit; remove it", key));
+  };
+  only_for_rates(rule.algorithm != Algorithm::token_bucket, "algorithm");
+  only_for_rates(rule.burst.has_value(), "burst");
+  only_for_rates(!std::holds_alternative<std::monostate>(rule.cost), "cost");
+  only_for_rates(rule.max_wait.has_value(), "max_wait");
+  only_for_rates(rule.starts.has_value(), "starts");
+  only_for_rates(rule.utc_offset.has_value(), "utc_offset");
+  checker_of(rule).count("concurrency", rule.concurrency, 0, max_concurrency);
+  checker_of(rule).duration("ticket_ttl", rule.ticket_ttl, 1ms, algorithms::max_lease);
 }
 
 LimitRule checked(LimitRule rule) {
-  check_rate(rule);
-  check_effects(rule);
-  check_ranges(rule);
-  check_attributes(rule, "per", rule.per);
+  if (rule.concurrency) {
+    check_concurrency(rule);
+  } else {
+    check_rate(rule);
+    check_effects(rule);
+    check_ranges(rule);
+  }
+  checker_of(rule).attributes("per", rule.per);
   if (const auto* attribute = std::get_if<std::string>(&rule.cost))
-    check_attributes(rule, "cost", {*attribute});
+    checker_of(rule).attributes("cost", {*attribute});
   return rule;
 }
 
-std::variant<Bucket, Window> settings_of(const LimitRule& rule) {
+std::variant<Bucket, Window, Slots> settings_of(const LimitRule& rule) {
+  if (rule.concurrency) return Slots{*rule.concurrency, rule.ticket_ttl.value_or(default_ticket_ttl)};
   if (!counts(rule)) return Window{};
   switch (rule.algorithm) {
     case Algorithm::token_bucket:
@@ -151,20 +158,16 @@ std::vector<Matcher> matchers_of(const LimitRule& rule) {
       fail(rule, "when", error.what());
     }
   }
-  check_attributes(rule, "when", names);
+  checker_of(rule).attributes("when", names);
   return matchers;
 }
 
 /// Part of the stored format. No part can hold a newline, so no two limits' signatures run together.
 std::string signature_of(const LimitRule& rule, const std::vector<std::string>& per) {
   const Micros window = is_bucket(rule) ? 0us : rule.rate.period;
-  return fmt::format("{}\n{}\n{}\n{}\n", rule.name, to_string(rule.algorithm), window.count(),
+  return fmt::format("{}\n{}\n{}\n{}\n", rule.name,
+                     rule.concurrency ? "concurrency" : to_string(rule.algorithm), window.count(),
                      fmt::join(per, ","));
-}
-
-std::vector<std::string> sorted(std::vector<std::string> names) {
-  std::ranges::sort(names);
-  return names;
 }
 
 std::uint64_t next_serial() {
@@ -178,13 +181,10 @@ std::string_view to_string(Algorithm algorithm) {
   return std::ranges::find(algorithm_names, algorithm, [](const auto& entry) { return entry.second; })->first;
 }
 
-InvalidRule::InvalidRule(Kind rule_kind, std::string rule_name, std::string_view rule_key,
-                         std::string_view cause)
-    : RulesError(
-          fmt::format("{} {}: {}", rule_kind == Kind::limit ? "limit" : "policy", quote(rule_name), cause)),
-      kind(rule_kind),
-      name(std::move(rule_name)),
-      key(rule_key) {}
+std::vector<std::string> sorted(std::vector<std::string> names) {
+  std::ranges::sort(names);
+  return names;
+}
 
 Limit::Limit(LimitRule source)
     : rule(checked(std::move(source))),
@@ -199,6 +199,19 @@ Limit::Limit(LimitRule source)
   LimitRule impatient = rule;
   impatient.max_wait = 0us;
   without_wait = std::make_unique<const Limit>(std::move(impatient));
+}
+
+Limit Limit::probes(LimitRule source) {
+  Limit limit{std::move(source)};
+  std::get<Slots>(limit.settings).are_probes = true;
+  return limit;
+}
+
+const Limit& Limit::of_ticket(bool probe) {
+  // Never destroyed, like the names.
+  static const Limit& slots = *new Limit{{.name = "slots", .concurrency = 1}};
+  static const Limit& probes = *new Limit{Limit::probes({.name = "probes", .concurrency = 1})};
+  return probe ? probes : slots;
 }
 
 bool Limit::waits() const {

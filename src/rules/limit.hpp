@@ -3,7 +3,6 @@
 #include <array>
 #include <cstdint>
 #include <memory>
-#include <penstock/errors.hpp>
 #include <penstock/rules.hpp>
 #include <string>
 #include <string_view>
@@ -12,7 +11,9 @@
 #include <vector>
 
 #include "algorithms/bucket.hpp"
+#include "algorithms/slots.hpp"
 #include "algorithms/window.hpp"
+#include "rules/checks.hpp"
 #include "rules/matcher.hpp"
 #include "rules/name.hpp"
 
@@ -26,36 +27,30 @@ constexpr std::array<std::pair<std::string_view, Algorithm>, 5> algorithm_names{
     {"sliding-window", Algorithm::sliding_window},
 }};
 
-/// Words that have a meaning of their own in a request.
-constexpr std::array<std::string_view, 3> reserved_attributes{"cost", "hold", "attempt"};
-
 std::string_view to_string(Algorithm algorithm);
 
-/// A fault in one rule. It says where, so that a rules file can turn that into a line.
-class InvalidRule : public RulesError {
- public:
-  enum class Kind : std::uint8_t { limit, policy };
-
-  InvalidRule(Kind rule_kind, std::string rule_name, std::string_view rule_key, std::string_view cause);
-
-  Kind kind;
-  std::string name;
-  std::string key;  ///< Empty when the rule as a whole is at fault.
-};
+std::vector<std::string> sorted(std::vector<std::string> names);
 
 /// A validated limit, in the form that decisions need.
 struct Limit {
   /// Throws InvalidRule.
   explicit Limit(LimitRule source);
+  /// A concurrency limit whose slots are a breaker's probes.
+  static Limit probes(LimitRule source);
+  /// Stands in for the limit whose slot a ticket holds, which this node's rules need not have.
+  static const Limit& of_ticket(bool probe);
 
   [[nodiscard]] bool unlimited() const { return rule.rate == Rate::unlimited(); }
-  [[nodiscard]] bool closed() const { return rule.rate.count == 0; }
+  [[nodiscard]] bool closed() const { return rule.concurrency.value_or(rule.rate.count) == 0; }
+  /// Null for a rate limit.
+  [[nodiscard]] const algorithms::Slots* slots() const { return std::get_if<algorithms::Slots>(&settings); }
   /// Whether it can admit a request with a wait.
   [[nodiscard]] bool waits() const;
 
   LimitRule rule;
   Name name;
-  std::variant<algorithms::Bucket, algorithms::Window> settings;  ///< Unused when unlimited or closed.
+  /// Unused when unlimited or closed.
+  std::variant<algorithms::Bucket, algorithms::Window, algorithms::Slots> settings;
   std::vector<std::string> per;  ///< Sorted, so that their order in the rule does not matter.
   std::vector<Matcher> when;
   /// What must stay the same for stored state to keep its meaning. Stored keys are derived from it.

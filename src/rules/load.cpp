@@ -12,7 +12,7 @@
 #include <utility>
 
 #include "rules/quantities.hpp"
-#include "rules/yaml_tree.hpp"
+#include "rules/yaml_json.hpp"
 #include "text/quote.hpp"
 
 namespace penstock::rules {
@@ -78,16 +78,22 @@ void read_keys(Target& target, const std::vector<Field>& map, const Choices<Read
   std::vector<std::string_view> seen;
   for (const Field& field : map) {
     try {
-      const auto& [key, read] = choose(field.key, keys, "key");
+      const auto& [key, reader] = choose(field.key, keys, "key");
       if (std::ranges::count(seen, key) > 0) throw Error(fmt::format("{} is repeated; keep one", quote(key)));
       seen.push_back(key);
-      read(target, field);
+      reader(target, field);
     } catch (const Fault&) {
       throw;
     } catch (const Error& error) {
       throw Fault(field.line, fmt::format("{}{}", context, error.what()));
     }
   }
+}
+
+/// The Reader of a setting that is one plain value.
+template <auto Member, auto Parse, class Target>
+void read(Target& target, const Field& field) {
+  target.*Member = Parse(scalar(field));
 }
 
 void read_cost(LimitRule& rule, const Field& field) {
@@ -123,44 +129,99 @@ constexpr Choices<WindowStart, 2> window_starts{{
     {"first-request", WindowStart::first_request},
 }};
 
-constexpr Choices<Reader<LimitRule>, 9> limit_keys{{
-    {"rate", [](LimitRule& rule, const Field& field) { rule.rate = parse_rate(scalar(field)); }},
+constexpr Choices<Reader<LimitRule>, 11> limit_keys{{
+    {"rate", read<&LimitRule::rate, parse_rate>},
     {"algorithm",
      [](LimitRule& rule, const Field& field) {
        rule.algorithm = choose(scalar(field), algorithm_names, "algorithm").second;
      }},
-    {"burst", [](LimitRule& rule, const Field& field) { rule.burst = parse_count(scalar(field)); }},
+    {"burst", read<&LimitRule::burst, parse_count>},
     {"per", [](LimitRule& rule, const Field& field) { rule.per = scalars(field); }},
     {"cost", read_cost},
     {"when", read_when},
-    {"max_wait", [](LimitRule& rule, const Field& field) { rule.max_wait = parse_duration(scalar(field)); }},
+    {"max_wait", read<&LimitRule::max_wait, parse_duration>},
     {"starts",
      [](LimitRule& rule, const Field& field) {
        rule.starts = choose(scalar(field), window_starts, "start").second;
      }},
-    {"utc_offset",
-     [](LimitRule& rule, const Field& field) { rule.utc_offset = parse_utc_offset(scalar(field)); }},
+    {"utc_offset", read<&LimitRule::utc_offset, parse_utc_offset>},
+    {"concurrency", read<&LimitRule::concurrency, parse_count>},
+    {"ticket_ttl", read<&LimitRule::ticket_ttl, parse_duration>},
 }};
 
-constexpr Choices<Reader<PolicyRule>, 1> policy_keys{{
+std::optional<double> parse_confidence(std::string_view text) {
+  // YAML tools rewrite `off` as `false`.
+  return folded(text) == "off" || folded(text) == "false" ? std::nullopt : std::optional{parse_share(text)};
+}
+
+constexpr Choices<Reader<BreakerRule::Range>, 2> range_keys{{
+    {"min", read<&BreakerRule::Range::min, parse_share>},
+    {"max", read<&BreakerRule::Range::max, parse_share>},
+}};
+
+void read_adapt(BreakerRule& rule, const Field& field) {
+  const std::vector<Field>& bounds = fields(field, "{min: 20%, max: 50%}");
+  read_keys(rule.adapt.emplace(), bounds, range_keys, fmt::format("breaker {}: adapt: ", quote(rule.name)));
+  if (bounds.size() < range_keys.size()) throw Error("adapt needs both bounds, as in {min: 20%, max: 50%}");
+}
+
+constexpr Choices<Reader<BreakerRule>, 13> breaker_keys{{
+    {"failure_rate", read<&BreakerRule::failure_rate, parse_share>},
+    {"window", read<&BreakerRule::window, parse_duration>},
+    {"min_calls", read<&BreakerRule::min_calls, parse_count>},
+    {"confidence", read<&BreakerRule::confidence, parse_confidence>},
+    {"slow_call", read<&BreakerRule::slow_call, parse_duration>},
+    {"open_for", read<&BreakerRule::open_for, parse_duration>},
+    {"max_open_for", read<&BreakerRule::max_open_for, parse_duration>},
+    {"probes", read<&BreakerRule::probes, parse_count>},
+    {"ticket_ttl", read<&BreakerRule::ticket_ttl, parse_duration>},
+    {"ramp", read<&BreakerRule::ramp, parse_duration>},
+    {"adapt", read_adapt},
+    {"per", [](BreakerRule& rule, const Field& field) { rule.per = scalars(field); }},
+    {"fallback", [](BreakerRule& rule, const Field& field) { rule.fallback = to_json(*field.value); }},
+}};
+
+constexpr Choices<Reader<RetryRule>, 4> retry_keys{{
+    {"attempts", read<&RetryRule::attempts, parse_count>},
+    {"backoff", read<&RetryRule::backoff, parse_duration>},
+    {"max_backoff", read<&RetryRule::max_backoff, parse_duration>},
+    {"budget", read<&RetryRule::budget, parse_share>},
+}};
+
+constexpr Choices<Reader<PolicyRule>, 3> policy_keys{{
     {"limits", [](PolicyRule& rule, const Field& field) { rule.limits = scalars(field); }},
+    {"breaker", [](PolicyRule& rule, const Field& field) { rule.breaker = scalar(field); }},
+    {"retry",
+     [](PolicyRule& rule, const Field& field) {
+       read_keys(rule.retry.emplace(), fields(field, "{attempts: 3}"), retry_keys,
+                 fmt::format("policy {}: retry: ", quote(rule.name)));
+     }},
 }};
 
-void read_limits(RuleSet& rules, const Field& section) {
-  for (const Field& entry : fields(section, "per-user: {rate: 5/s, per: user}")) {
-    read_keys(rules.limits.emplace_back(LimitRule{.name = entry.key}), fields(entry, "{rate: 5/s}"),
-              limit_keys, fmt::format("limit {}: ", quote(entry.key)));
+template <class Rule, std::size_t Size>
+void read_section(std::vector<Rule>& rules, const Field& section, const Choices<Reader<Rule>, Size>& keys,
+                  InvalidRule::Kind kind, std::string_view example) {
+  for (const Field& entry : fields(section, fmt::format("name: {}", example))) {
+    read_keys(rules.emplace_back(Rule{.name = entry.key}), fields(entry, example), keys,
+              fmt::format("{} {}: ", to_string(kind), quote(entry.key)));
   }
 }
 
-void read_policies(RuleSet& rules, const Field& section) {
-  for (const Field& entry : fields(section, "checkout: {limits: [per-user]}")) {
-    read_keys(rules.policies.emplace_back(PolicyRule{.name = entry.key}), fields(entry, "{limits: [a, b]}"),
-              policy_keys, fmt::format("policy {}: ", quote(entry.key)));
-  }
-}
-
-constexpr Choices<Reader<RuleSet>, 2> sections{{{"limits", read_limits}, {"policies", read_policies}}};
+/// In the order of InvalidRule::Kind.
+constexpr Choices<Reader<RuleSet>, 3> sections{{
+    {"limits",
+     [](RuleSet& rules, const Field& section) {
+       read_section(rules.limits, section, limit_keys, InvalidRule::Kind::limit, "{rate: 5/s}");
+     }},
+    {"breakers",
+     [](RuleSet& rules, const Field& section) {
+       read_section(rules.breakers, section, breaker_keys, InvalidRule::Kind::breaker, "{failure_rate: 30%}");
+     }},
+    {"policies",
+     [](RuleSet& rules, const Field& section) {
+       read_section(rules.policies, section, policy_keys, InvalidRule::Kind::policy, "{limits: [a, b]}");
+     }},
+}};
 
 const Field* find_word(const Node& map, std::string_view word) {
   const auto found =
@@ -169,8 +230,7 @@ const Field* find_word(const Node& map, std::string_view word) {
 }
 
 int line_of(const InvalidRule& fault, const Node& root) {
-  const Node& section =
-      *find_word(root, fault.kind == InvalidRule::Kind::limit ? "limits" : "policies")->value;
+  const Node& section = *find_word(root, sections[static_cast<std::size_t>(fault.kind)].first)->value;
   const Field& rule = *std::ranges::find(section.fields, fault.name, &Field::key);
   const Field* key = find_word(*rule.value, fault.key);
   return key != nullptr ? key->line : rule.line;
@@ -179,7 +239,7 @@ int line_of(const InvalidRule& fault, const Node& root) {
 std::shared_ptr<const Rulebook> compile(Source source) {
   const std::shared_ptr<const Node> root = yaml::parse(source.text);
   if (root->kind == Node::Kind::scalar || root->kind == Node::Kind::list) {
-    throw Fault(root->line, "a rules file is a map that begins with limits:");
+    throw Fault(root->line, "a rules file is a map that begins with limits: or breakers:");
   }
   RuleSet rules;
   read_keys(rules, root->fields, sections, "");

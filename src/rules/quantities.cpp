@@ -9,7 +9,7 @@
 #include <limits>
 #include <penstock/errors.hpp>
 
-#include "algorithms/bucket.hpp"
+#include "algorithms/units.hpp"
 #include "text/quote.hpp"
 
 namespace penstock::rules {
@@ -136,6 +136,20 @@ Rate parse_rate(std::string_view text) {
   return {parse_count(count), *length};
 }
 
+double parse_share(std::string_view text) {
+  const std::string share = normalised(text);
+  std::string_view rest = share;
+  const std::string_view number = take(rest, "0123456789.");
+  take(rest, " ");
+  double value = 0;
+  const auto [end, error] = std::from_chars(number.begin(), number.end(), value);
+  // A bare 1 or 30 could be a percentage or a multiple.
+  if (error != std::errc{} || end != number.end() || (rest != "%" && (!rest.empty() || value >= 1))) {
+    throw Error(fmt::format("{} is not a percentage; write one such as 30% or 99.9%", quote(text)));
+  }
+  return rest.empty() ? value : value / 100;
+}
+
 std::chrono::minutes parse_utc_offset(std::string_view text) {
   const std::string offset = normalised(text);
   std::string_view rest = offset;
@@ -169,5 +183,7 @@ std::string format_rate(Rate rate) {
   return fmt::format("{}/{}", rate.count,
                      unit == units.end() ? format_duration(rate.period) : std::string{unit->spellings[0]});
 }
+
+std::string format_share(double fraction) { return fmt::format("{:.6g}%", fraction * 100); }
 
 }  // namespace penstock::rules

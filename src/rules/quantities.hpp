@@ -1,4 +1,5 @@
-// Counts, durations and rates as people write them. Letter case and spaces around the parts do not matter.
+// Counts, durations, rates and shares as people write them. Letter case and spaces around the parts do not
+// matter.
 #pragma once
 
 #include <chrono>
@@ -17,10 +18,13 @@ std::optional<std::int64_t> parse_cost(std::string_view text);
 std::int64_t parse_count(std::string_view text);
 std::chrono::microseconds parse_duration(std::string_view text);
 Rate parse_rate(std::string_view text);
+/// `30%` or `0.3`.
+double parse_share(std::string_view text);
 std::chrono::minutes parse_utc_offset(std::string_view text);
 
 /// In the largest unit that shows it exactly: `90s`, `2h`.
 std::string format_duration(std::chrono::microseconds duration);
 std::string format_rate(Rate rate);
+std::string format_share(double fraction);
 
 }  // namespace penstock::rules

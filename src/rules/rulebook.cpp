@@ -29,54 +29,80 @@ bool is_safe_name(std::string_view name) {
 }  // namespace
 
 Rulebook::Rulebook(const RuleSet& rules, Source source) : source_(std::move(source)) {
-  if (rules.limits.empty()) throw RulesError("the rules define no limits");
-
   // Reserved in full, as policies and indexes point into these.
   limits_.reserve(rules.limits.size());
-  policies_.reserve(rules.limits.size() + rules.policies.size());
-  for (const LimitRule& rule : rules.limits) add(Kind::limit, rule.name, {&limits_.emplace_back(rule)});
-  for (const PolicyRule& rule : rules.policies) add(Kind::policy, rule.name, resolve(rule));
+  breakers_.reserve(rules.breakers.size());
+  policies_.reserve(rules.limits.size() + rules.breakers.size() + rules.policies.size());
+  for (const LimitRule& rule : rules.limits) {
+    add(Kind::limit, {.name = intern(rule.name), .limits = {&limits_.emplace_back(rule)}});
+  }
+  for (const BreakerRule& rule : rules.breakers) {
+    add(Kind::breaker, {.name = intern(rule.name), .breaker = &breakers_.emplace_back(rule)});
+  }
+  for (const PolicyRule& rule : rules.policies) add(Kind::policy, resolve(rule));
+  if (policies_.empty()) throw RulesError("the rules define no limits or breakers");
 }
 
-void Rulebook::add(Kind kind, const std::string& name, std::vector<const Limit*> limits) {
-  if (!is_safe_name(name)) {
-    throw InvalidRule(
-        kind, name, "",
-        "a name is 1 to 64 ASCII letters, digits and - _ . : and begins with a letter or digit");
+void Rulebook::add(Kind kind, Policy policy) {
+  const Name name = policy.name;
+  const Checker check{kind, name.text};
+  if (!is_safe_name(name.text)) {
+    check.fail("", "a name is 1 to 64 ASCII letters, digits and - _ . : and begins with a letter or digit");
   }
-  const bool waits = std::ranges::any_of(limits, &Limit::waits);
-  const Policy& policy = policies_.emplace_back(Policy{this, intern(name), std::move(limits), waits});
-  if (!by_name_.emplace(policy.name.text, &policy).second) {
-    throw InvalidRule(kind, name, "", "the name is taken; limits and policies share one namespace");
+  policy.book = this;
+  policy.waits = std::ranges::any_of(policy.limits, &Limit::waits);
+  policy.reports =
+      policy.breaker != nullptr || policy.retry ||
+      std::ranges::any_of(policy.limits, [](const Limit* limit) { return limit->slots() != nullptr; });
+  const Policy* added = &policies_.emplace_back(std::move(policy));
+  if (!by_name_.emplace(name.text, added).second) {
+    check.fail("", "the name is taken; limits, breakers and policies share one namespace");
   }
-  by_id_.resize(std::max(by_id_.size(), policy.name.id + 1));
-  by_id_[policy.name.id] = &policy;
+  by_id_.resize(std::max(by_id_.size(), name.id + 1));
+  by_id_[name.id] = added;
 }
 
-std::vector<const Limit*> Rulebook::resolve(const PolicyRule& rule) const {
-  const auto fault = [&](std::string_view cause) {
-    return InvalidRule(Kind::policy, rule.name, "limits", cause);
-  };
-  if (rule.limits.empty() || rule.limits.size() > max_limits_in_a_policy) {
-    throw fault(
-        fmt::format("a policy needs from 1 to {} limits, as in limits: [a, b]", max_limits_in_a_policy));
+const Policy& Rulebook::named(const PolicyRule& rule, Kind kind, const std::string& name) const {
+  const Checker check{Kind::policy, rule.name, kind == Kind::limit ? "limits" : "breaker"};
+  const Policy* found = find(name);
+  if (found == nullptr) {
+    check.fail("", fmt::format("there is no {} {}{}", to_string(kind), quote(name), suggestion(name)));
+  }
+  const auto position = static_cast<std::size_t>(found - policies_.data());
+  Kind actual = position < limits_.size() ? Kind::limit : Kind::breaker;
+  if (position >= limits_.size() + breakers_.size()) actual = Kind::policy;
+  if (actual != kind) {
+    check.fail("", fmt::format("{} is a {}, not a {}", quote(name), to_string(actual), to_string(kind)));
+  }
+  return *found;
+}
+
+Policy Rulebook::resolve(const PolicyRule& rule) const {
+  const Checker check{Kind::policy, rule.name};
+  if (rule.limits.empty() && rule.breaker.empty() && !rule.retry) {
+    check.fail("", "a policy needs limits, a breaker or retry, as in limits: [a, b]");
+  }
+  if (rule.limits.size() > max_limits_in_a_policy) {
+    check.fail("limits", fmt::format("a policy has at most {} limits", max_limits_in_a_policy));
   }
 
-  std::vector<const Limit*> limits;
+  Policy policy{.name = intern(rule.name)};
   for (const std::string& name : rule.limits) {
-    const Policy* named = find(name);
-    if (named == nullptr) throw fault(fmt::format("there is no limit {}{}", quote(name), suggestion(name)));
-    const Limit* limit = named->limits.front();
-    if (limit->name.text != name) throw fault(fmt::format("{} is a policy, not a limit", quote(name)));
-    if (std::ranges::count(limits, limit) > 0) throw fault(fmt::format("{} is listed twice", quote(name)));
-    const auto waiting = std::ranges::find_if(limits, &Limit::waits);
-    if (limit->waits() && waiting != limits.end()) {
-      throw fault(fmt::format("both {} and {} make callers wait; a policy can have only one such limit",
-                              quote((*waiting)->name.text), quote(name)));
+    const Limit* limit = named(rule, Kind::limit, name).limits.front();
+    if (std::ranges::count(policy.limits, limit) > 0) {
+      check.fail("limits", fmt::format("{} is listed twice", quote(name)));
     }
-    limits.push_back(limit);
+    const auto waiting = std::ranges::find_if(policy.limits, &Limit::waits);
+    if (limit->waits() && waiting != policy.limits.end()) {
+      check.fail("limits",
+                 fmt::format("both {} and {} make callers wait; a policy can have only one such limit",
+                             quote((*waiting)->name.text), quote(name)));
+    }
+    policy.limits.push_back(limit);
   }
-  return limits;
+  if (!rule.breaker.empty()) policy.breaker = named(rule, Kind::breaker, rule.breaker).breaker;
+  if (rule.retry) policy.retry = std::make_unique<const Retry>(rule.name, *rule.retry);
+  return policy;
 }
 
 const Policy* Rulebook::find(std::string_view name) const {
@@ -85,7 +111,9 @@ const Policy* Rulebook::find(std::string_view name) const {
 }
 
 std::string Rulebook::unknown(std::string_view name) const {
-  return fmt::format("there is no policy or limit {}{}", quote(name), suggestion(name));
+  return fmt::format("there is no {} {}{}",
+                     breakers_.empty() ? "policy or limit" : "policy, limit or breaker", quote(name),
+                     suggestion(name));
 }
 
 std::string Rulebook::suggestion(std::string_view name) const {

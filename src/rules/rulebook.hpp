@@ -6,10 +6,12 @@
 #include <filesystem>
 #include <memory>
 #include <penstock/rules.hpp>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "rules/breaker.hpp"
 #include "rules/limit.hpp"
 #include "rules/name.hpp"
 
@@ -19,12 +21,16 @@ constexpr std::size_t max_limits_in_a_policy = 16;
 
 class Rulebook;
 
-/// What a name stands for. Every limit is also a policy of that one limit.
+/// What a name stands for. Every limit and every breaker is also a policy of that alone.
 struct Policy {
   const Rulebook* book = nullptr;
   Name name;
-  std::vector<const Limit*> limits;
+  std::vector<const Limit*> limits{};
+  const Breaker* breaker = nullptr;
+  std::unique_ptr<const Retry> retry{};
   bool waits = false;
+  /// Whether callers must say how their calls went: it has slots, a breaker or retries.
+  bool reports = false;
 };
 
 /// Where rules were read from. Empty for rules built in code.
@@ -41,7 +47,7 @@ class Rulebook : public std::enable_shared_from_this<Rulebook> {
   Rulebook(const Rulebook&) = delete;
   Rulebook& operator=(const Rulebook&) = delete;
 
-  /// Null if there is no such policy or limit.
+  /// Null if there is no such policy, limit or breaker.
   [[nodiscard]] const Policy* find(std::string_view name) const;
   [[nodiscard]] const Policy* find(std::size_t name_id) const {
     return name_id < by_id_.size() ? by_id_[name_id] : nullptr;
@@ -50,16 +56,22 @@ class Rulebook : public std::enable_shared_from_this<Rulebook> {
   [[nodiscard]] std::string unknown(std::string_view name) const;
 
   [[nodiscard]] const std::vector<Limit>& limits() const { return limits_; }
-  /// One for each of limits(), then those that the rules declare.
-  [[nodiscard]] const std::vector<Policy>& policies() const { return policies_; }
+  [[nodiscard]] const std::vector<Breaker>& breakers() const { return breakers_; }
+  /// Those that the rules declare under `policies`.
+  [[nodiscard]] std::span<const Policy> policies() const {
+    return std::span{policies_}.subspan(limits_.size() + breakers_.size());
+  }
   [[nodiscard]] const Source& source() const { return source_; }
 
  private:
-  void add(InvalidRule::Kind kind, const std::string& name, std::vector<const Limit*> limits);
-  [[nodiscard]] std::vector<const Limit*> resolve(const PolicyRule& rule) const;
+  void add(InvalidRule::Kind kind, Policy policy);
+  [[nodiscard]] const Policy& named(const PolicyRule& rule, InvalidRule::Kind kind,
+                                    const std::string& name) const;
+  [[nodiscard]] Policy resolve(const PolicyRule& rule) const;
   [[nodiscard]] std::string suggestion(std::string_view name) const;
 
   std::vector<Limit> limits_;
+  std::vector<Breaker> breakers_;
   std::vector<Policy> policies_;
   absl::flat_hash_map<std::string_view, const Policy*> by_name_;
   std::vector<const Policy*> by_id_;

@@ -25,9 +25,10 @@ Fingerprint fingerprint(std::uint64_t signature_id, std::string_view values) {
 
 }  // namespace
 
-void Plan::reset(const rules::Policy& policy, Action action) {
-  book_ = policy.book;
+void Plan::reset(const rules::Rulebook& book, Action action, TicketId ticket) {
+  book_ = &book;
   action_ = action;
+  ticket_ = ticket;
   claims_.clear();
   values_.clear();
 }
@@ -43,7 +44,22 @@ void Plan::add_value(std::string_view value) {
 void Plan::add_claim(const rules::Limit& limit, std::int64_t need, std::int64_t units) {
   const std::size_t index = claims_.size();
   bounds_[index + 1] = static_cast<std::uint32_t>(values_.size());
-  claims_.push_back({&limit, fingerprint(limit.signature_id, values(index)), need, units});
+  if (const algorithms::Slots* slots = limit.slots()) {
+    add_slot(limit, KeyId::of(limit.signature, values(index)),
+             units > 0 ? slots->lease : algorithms::Micros{0});
+  } else {
+    claims_.push_back({&limit, fingerprint(limit.signature_id, values(index)), need, units});
+  }
+}
+
+void Plan::add_slot(const rules::Limit& limit, const KeyId& key, algorithms::Micros lease) {
+  bounds_[claims_.size() + 1] = static_cast<std::uint32_t>(values_.size());
+  claims_.push_back({&limit, fingerprint(~std::uint64_t{0}, key.bytes()), 1, lease.count(), key});
+}
+
+KeyId Plan::key_id(std::size_t index) const {
+  const Claim& claim = claims_[index];
+  return claim.limit->slots() != nullptr ? claim.slot_key : KeyId::of(claim.limit->signature, values(index));
 }
 
 }  // namespace penstock::store

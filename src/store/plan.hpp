@@ -6,12 +6,29 @@
 #include <span>
 #include <string_view>
 
+#include "rules/key_id.hpp"
 #include "rules/rulebook.hpp"
 
 namespace penstock::store {
 
+using algorithms::TicketId;
+using rules::KeyId;
+
+/// A policy's limits, and a probe.
+constexpr std::size_t max_claims = rules::max_limits_in_a_policy + 1;
+
 /// The numbers are part of the script's input.
-enum class Action : std::uint8_t { take = 0, refund = 1, charge = 2 };
+enum class Action : std::uint8_t {
+  take = 0,
+  // These have no claims on slots.
+  refund = 1,
+  charge = 2,
+  // These have one claim, on a slot or a probe, and are allowed if their ticket holds it.
+  release = 3,
+  renew = 4,
+  pass_probe = 5,
+  fail_probe = 6,
+};
 
 /// Names one counter within this process: a hash of a limit's signature and its `per` values. It is keyed
 /// with a secret, so callers cannot craft values that collide or crowd a table.
@@ -26,22 +43,35 @@ struct Fingerprint {
 struct Claim {
   const rules::Limit* limit = nullptr;
   Fingerprint key;
-  std::int64_t need = 1;   ///< What a take must find room for. At least 1.
-  std::int64_t units = 1;  ///< What is taken, refunded or charged. Zero only looks.
+  std::int64_t need = 1;  ///< What a take must find room for. At least 1.
+  /// What is taken, refunded or charged; for a slot, its lease in microseconds. Zero only looks.
+  std::int64_t units = 1;
+  KeyId slot_key{};  ///< For a slot, as its ticket must name it without the values.
+};
+
+/// What a plan asks, without the means to name its keys outside this process.
+struct Demand {
+  Action action = Action::take;
+  std::span<const Claim> claims{};
+  TicketId ticket = 0;  ///< Who holds the slots.
 };
 
 /// One request to a store: claims that succeed or fail together. It points into a rulebook that it does not
 /// own, so whoever keeps it for later keeps book() too.
 class Plan {
  public:
-  void reset(const rules::Policy& policy, Action action);
+  void reset(const rules::Rulebook& book, Action action, TicketId ticket = 0);
   /// Adds the next `per` value of the claim that add_claim will complete.
   void add_value(std::string_view value);
   void add_claim(const rules::Limit& limit, std::int64_t need, std::int64_t units);
+  /// For a slot or probe whose key is known.
+  void add_slot(const rules::Limit& limit, const KeyId& key, algorithms::Micros lease);
 
   [[nodiscard]] const rules::Rulebook& book() const { return *book_; }
   [[nodiscard]] Action action() const { return action_; }
   [[nodiscard]] std::span<const Claim> claims() const { return {claims_.data(), claims_.size()}; }
+  [[nodiscard]] Demand demand() const { return {action_, claims(), ticket_}; }
+  [[nodiscard]] KeyId key_id(std::size_t index) const;
   /// The `per` values of claims()[index], each after its length in two little-endian bytes.
   [[nodiscard]] std::string_view values(std::size_t index) const {
     return {values_.data() + bounds_[index], static_cast<std::size_t>(bounds_[index + 1] - bounds_[index])};
@@ -50,9 +80,10 @@ class Plan {
  private:
   const rules::Rulebook* book_ = nullptr;
   Action action_ = Action::take;
+  TicketId ticket_ = 0;
   boost::container::small_vector<Claim, 3> claims_;
   boost::container::small_vector<char, 128> values_;
-  std::array<std::uint32_t, rules::max_limits_in_a_policy + 1> bounds_{};
+  std::array<std::uint32_t, max_claims + 1> bounds_{};
 };
 
 }  // namespace penstock::store

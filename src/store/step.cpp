@@ -10,17 +10,49 @@ using std::chrono::milliseconds;
 
 constexpr Micros never = Micros::max();
 constexpr milliseconds retry_when_unavailable{1000};
+constexpr milliseconds retry_when_busy{100};
 
 milliseconds rounded_up(Micros time) { return std::chrono::ceil<milliseconds>(time); }
 
-using AnyMeter = std::variant<algorithms::BucketMeter, algorithms::WindowMeter>;
+/// Slots, as a take sees them.
+class SlotMeter {
+ public:
+  SlotMeter(const algorithms::Slots& slots, algorithms::Holders& holders, Instant now)
+      : slots_(&slots), holders_(&holders) {
+    holders.drop_lapsed(now);
+  }
+
+  [[nodiscard]] std::int64_t size() const { return slots_->count; }
+  [[nodiscard]] std::int64_t remaining() const {
+    return std::max<std::int64_t>(0, size() - holders_->size());
+  }
+  [[nodiscard]] Micros reset_after() const { return holders_->size() > 0 ? slots_->lease : Micros{0}; }
+  /// Nobody knows when a holder will finish, and its lapse is nearly always far later.
+  [[nodiscard]] Micros retry_after(std::int64_t /*need*/) const {
+    return remaining() > 0 ? Micros{0} : std::min<Micros>(slots_->lease, retry_when_busy);
+  }
+
+ private:
+  const algorithms::Slots* slots_;
+  const algorithms::Holders* holders_;
+};
+
+using AnyMeter = std::variant<algorithms::BucketMeter, algorithms::WindowMeter, SlotMeter>;
+
+bool is_probe(const rules::Limit& limit) { return limit.slots() != nullptr && limit.slots()->are_probes; }
+
+Reason refusal_by(const rules::Limit& limit) {
+  if (limit.slots() == nullptr) return Reason::limited;
+  return is_probe(limit) ? Reason::open : Reason::busy;
+}
 
 void open(const rules::Limit& limit, const Counter& counter, Instant now, PerClaim<AnyMeter>& meters) {
   if (const auto* bucket = std::get_if<algorithms::Bucket>(&limit.settings)) {
     meters.emplace_back(std::in_place_index<0>, *bucket, *std::get<0>(counter.state), now);
+  } else if (const auto* window = std::get_if<algorithms::Window>(&limit.settings)) {
+    meters.emplace_back(std::in_place_index<1>, *window, *std::get<1>(counter.state), now);
   } else {
-    meters.emplace_back(std::in_place_index<1>, std::get<algorithms::Window>(limit.settings),
-                        *std::get<1>(counter.state), now);
+    meters.emplace_back(std::in_place_index<2>, *limit.slots(), *std::get<2>(counter.state), now);
   }
 }
 
@@ -40,49 +72,96 @@ void judge(const Claim& claim, const Meter& meter, Micros& longest, Decision& de
   if (retry_after <= longest) return;
   longest = retry_after;
   decision.allowed = false;
-  decision.reason = retry_after == never ? Reason::too_large : Reason::limited;
+  decision.reason = retry_after == never ? Reason::too_large : refusal_by(*claim.limit);
   decision.retry_after = retry_after == never ? std::nullopt : std::optional{rounded_up(retry_after)};
   describe(decision, *claim.limit, meter);
 }
 
+/// Redis keeps a key through the millisecond in which it expires.
+Instant drop_time(Instant full) { return std::chrono::ceil<milliseconds>(full) + milliseconds{1}; }
+
 template <class Meter>
-void apply(Action action, const Claim& claim, Meter& meter, Decision& decision) {
+void apply(Action action, const Claim& claim, const Counter& counter, Meter& meter, Instant now,
+           Decision& decision) {
   if (action == Action::take) decision.wait = std::max(decision.wait, rounded_up(meter.wait(claim.units)));
   if (action == Action::refund) {
     meter.give_back(claim.units);
   } else {
     meter.add(claim.units);
   }
+  if (counter.drop_at == nullptr) return;
+  const Micros until_full = meter.reset_after();
+  *counter.drop_at = until_full == Micros{0} ? Instant::min() : drop_time(now + until_full);
 }
 
-/// Redis keeps a key through the millisecond in which it expires.
-Instant drop_time(Instant now, Micros until_full) {
-  return until_full == Micros{0} ? Instant::min()
-                                 : std::chrono::ceil<milliseconds>(now + until_full) + milliseconds{1};
+void keep_until_last_lapse(const Counter& counter) {
+  if (counter.drop_at != nullptr) *counter.drop_at = drop_time(std::get<2>(counter.state)->last_lapse());
+}
+
+Decision use_ticket(const Demand& demand, const Counter& counter, Instant now) {
+  algorithms::Holders& holders = *std::get<2>(counter.state);
+  holders.drop_lapsed(now);
+  bool held = false;
+  if (demand.action == Action::release) {
+    held = holders.release(demand.ticket);
+    if (counter.drop_at != nullptr && holders.size() == 0) *counter.drop_at = Instant::min();
+  } else {
+    held = demand.action == Action::renew
+               ? holders.renew(demand.ticket, now + Micros{demand.claims.front().units})
+               : holders.end_probe(demand.ticket, demand.action == Action::fail_probe, now);
+    if (held) keep_until_last_lapse(counter);
+  }
+  const algorithms::Counts ended = holders.ended_probes();
+  return {.allowed = held, .limit = ended.calls, .remaining = ended.calls - ended.failures};
 }
 
 }  // namespace
 
-Decision step(Action action, std::span<const Claim> claims, const PerClaim<Counter>& counters, Instant now) {
+Decision step(const Demand& demand, const PerClaim<Counter>& counters, Instant now) {
+  if (demand.action >= Action::release) return use_ticket(demand, counters.front(), now);
+  const std::span<const Claim> claims = demand.claims;
   PerClaim<AnyMeter> meters;
   for (std::size_t i = 0; i < claims.size(); ++i) open(*claims[i].limit, counters[i], now, meters);
 
   Decision decision;
   Micros longest{0};
-  for (std::size_t i = 0; i < claims.size() && action == Action::take; ++i) {
+  for (std::size_t i = 0; i < claims.size() && demand.action == Action::take; ++i) {
     std::visit([&](const auto& meter) { judge(claims[i], meter, longest, decision); }, meters[i]);
   }
-  for (std::size_t i = 0; i < claims.size() && decision.allowed; ++i) {
-    const auto settle = [&](auto& meter) {
-      if (claims[i].units > 0) {
-        apply(action, claims[i], meter, decision);
-        if (counters[i].drop_at != nullptr) *counters[i].drop_at = drop_time(now, meter.reset_after());
-      }
-      if (i == 0 || meter.remaining() < decision.remaining) describe(decision, *claims[i].limit, meter);
-    };
-    std::visit(settle, meters[i]);
+  if (!decision.allowed) return decision;
+
+  const auto settle = [&](std::size_t i, const auto& meter) {
+    if (decision.by.empty() || meter.remaining() < decision.remaining)
+      describe(decision, *claims[i].limit, meter);
+  };
+  bool has_slots = false;
+  for (std::size_t i = 0; i < claims.size(); ++i) {
+    std::visit(
+        [&]<class Meter>(Meter& meter) {
+          if constexpr (std::is_same_v<Meter, SlotMeter>) {
+            has_slots = true;
+          } else {
+            if (claims[i].units > 0) apply(demand.action, claims[i], counters[i], meter, now, decision);
+            settle(i, meter);
+          }
+        },
+        meters[i]);
+  }
+  // A lease starts at the caller's turn, which is known only now.
+  for (std::size_t i = 0; has_slots && i < claims.size(); ++i) {
+    const auto* meter = std::get_if<SlotMeter>(&meters[i]);
+    if (meter == nullptr) continue;
+    if (claims[i].units > 0) {
+      std::get<2>(counters[i].state)->add(demand.ticket, now + decision.wait + Micros{claims[i].units});
+      keep_until_last_lapse(counters[i]);
+    }
+    if (!is_probe(*claims[i].limit)) settle(i, *meter);
   }
   return decision;
+}
+
+algorithms::Counts ended_probes(const Decision& answer) {
+  return {answer.limit, answer.limit - answer.remaining};
 }
 
 std::optional<Decision> foregone(const Plan& plan) {
@@ -90,7 +169,7 @@ std::optional<Decision> foregone(const Plan& plan) {
   for (const Claim& claim : plan.claims()) {
     if (!claim.limit->closed()) continue;
     return Decision{.allowed = false,
-                    .reason = Reason::limited,
+                    .reason = refusal_by(*claim.limit),
                     .by = claim.limit->name.text,
                     .rate = claim.limit->rule.rate,
                     .retry_after = std::nullopt};

@@ -14,17 +14,21 @@
 namespace penstock::store {
 
 struct Counter {
-  /// A BucketState for a bucket, a Ledger for a window.
-  std::variant<algorithms::BucketState*, algorithms::Ledger*> state;
+  /// A BucketState for a bucket, a Ledger for a window, Holders for slots.
+  std::variant<algorithms::BucketState*, algorithms::Ledger*, algorithms::Holders*> state;
   /// If given, a write sets it to the first instant at which Redis would have forgotten the state.
   Instant* drop_at = nullptr;
 };
 
 template <class Item>
-using PerClaim = boost::container::static_vector<Item, rules::max_limits_in_a_policy>;
+using PerClaim = boost::container::static_vector<Item, max_claims>;
 
-/// `counters` matches `claims`. A counter changes only if the decision allows and its claim has units.
-Decision step(Action action, std::span<const Claim> claims, const PerClaim<Counter>& counters, Instant now);
+/// `counters` matches the claims. Apart from slots lapsing, a counter changes only if the decision allows and
+/// its claim has units.
+Decision step(const Demand& demand, const PerClaim<Counter>& counters, Instant now);
+
+/// The answer to an action on a ticket's probe carries the results of that round's probes so far.
+algorithms::Counts ended_probes(const Decision& answer);
 
 /// The answer if no counter can change it: the plan has no claims, or one on a closed limit. A store takes
 /// only other plans.

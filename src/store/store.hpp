@@ -4,6 +4,7 @@
 #include <optional>
 #include <penstock/decision.hpp>
 
+#include "store/board.hpp"
 #include "store/plan.hpp"
 
 namespace boost::asio {
@@ -12,18 +13,25 @@ class io_context;
 
 namespace penstock::store {
 
-/// One event loop's way to a store that is not in this process. Only the thread running that loop uses it.
-class Lane {
+/// Carries plans to a store that is not in this process.
+class Courier {
  public:
-  virtual ~Lane() = default;
+  virtual ~Courier() = default;
 
   /// Either answers now and leaves `done` alone, or takes `done` and calls it once, later, from the loop.
   /// Plans are applied in order, except that after a script flush one call may overtake another.
   [[nodiscard]] virtual std::optional<Decision> submit(const Plan& plan, DecisionCallback& done) = 0;
+};
+
+/// One event loop's way to such a store. Only the thread running that loop uses it.
+class Lane : public Courier {
+ public:
   /// Whether every plan has been answered.
   [[nodiscard]] virtual bool idle() const = 0;
   /// Whether the store is answering.
   [[nodiscard]] virtual bool ready() const = 0;
+  /// The first call may run the loop, so it must not come from a handler.
+  virtual Board& board() = 0;
 };
 
 /// Where the state of limits lives. Thread-safe.

@@ -15,7 +15,7 @@ class RefusedKeysTest : public testing::Test {
  protected:
   void refuse(const std::string& user, int times = 1) {
     store::Plan plan;
-    plan.reset(book->policies().front(), store::Action::take);
+    plan.reset(*book, store::Action::take);
     plan.add_value(user);
     plan.add_claim(book->limits().front(), 1, 1);
     for (int i = 0; i < times; ++i) keys.add(plan.claims().front(), plan.values(0), Instant{});

@@ -95,7 +95,7 @@ TEST(Load, AFaultElsewhereNamesItsLineAndCause) {
       {two + "  a: {rate: 2/s}", R"(rules:4: "a" is repeated from line 2)"},
       {two + "---\n" + two, "rules:5: a second YAML document"},
       {two + "policies:\n  a: {limits: [b]}", "rules:5: policy \"a\": the name is taken"},
-      {two + "policies:\n  p: {}", "rules:5: policy \"p\": a policy needs from 1 to 16 limits"},
+      {two + "policies:\n  p: {}", "rules:5: policy \"p\": a policy needs limits, a breaker or retry"},
       {two + "policies:\n  p:\n    limits: [A]",
        R"(rules:6: policy "p": there is no limit "A"; did you mean "a"?)"},
       {two + "policies:\n  p: {limits: [a, a]}", "listed twice"},
@@ -106,6 +106,75 @@ TEST(Load, AFaultElsewhereNamesItsLineAndCause) {
       {std::string(max_file_bytes + 1, '#'), "larger than 8 MiB"},
   };
   for (const auto& [yaml, fault] : rows) EXPECT_THAT(fault_in(yaml), HasSubstr(fault));
+}
+
+TEST(Load, AFaultInSlotsABreakerOrRetryNamesItsLineAndCause) {
+  const std::string slots = "limits:\n  a:\n    concurrency: 5\n    ";
+  const std::string breaker = "breakers:\n  b:\n    per: host\n    ";
+  const std::string policy = "breakers: {b: }\npolicies:\n  p:\n    ";
+  const std::pair<std::string, const char*> rows[] = {
+      {"limits:\n  a:\n    rate: 1/s\n    concurrency: 5", "put two limits in a policy"},
+      {"limits:\n  a:\n    rate: 1/s\n    ticket_ttl: 5s", "ticket_ttl has no effect"},
+      {slots + "burst: 2", "burst has no effect on a concurrency limit"},
+      {slots + "cost: 2", "cost has no effect on a concurrency limit"},
+      {slots + "ticket_ttl: 0", "ticket_ttl must be from 1ms to 1day"},
+      {breaker + "failure_rate: 30", "write one such as 30%"},
+      {breaker + "failure_rate: 1", "write one such as 30%"},
+      {breaker + "failure_rate: 30,5%", "not a percentage"},
+      {breaker + "failure_rate: 0%", "failure_rate must be from 0.01% to 100%"},
+      {breaker + "failure_rate: 101%", "failure_rate must be from"},
+      {breaker + "confidence: 100%", "confidence must be from 50% to 99.9999%"},
+      {breaker + "min_calls: 0", "min_calls must be from 1"},
+      {breaker + "max_open_for: 9s", "max_open_for must be from 10s"},
+      {breaker + "probes: 0", "probes must be from 1 to 1000"},
+      {breaker + "adapt: {min: 20%}", "both bounds"},
+      {breaker + "adapt: {min: 40%, max: 20%}", "min must be below its max"},
+      {breaker + "adapt: {min: 20%, max: 40%}\n    failure_rate: 50%", "must be within adapt's min and max"},
+      {breaker + "fallback: " + std::string(65536, 'x'), "over 64 KiB"},
+      {breaker + "fallback: caf\xe9", "not UTF-8"},
+      {breaker + "window_size: 5s", R"(breaker "b": unknown key "window_size")"},
+      {policy + "breaker: B", R"(there is no breaker "B"; did you mean "b"?)"},
+      {policy + "limits: [b]", R"("b" is a breaker, not a limit)"},
+      {policy + "retry: 3", "takes a map, such as {attempts: 3}"},
+      {policy + "retry: {attempts: 0}", "attempts must be from 1 to 1000"},
+      {policy + "retry: {backoff: 2s, max_backoff: 1s}", "max_backoff must be from 2s"},
+      {policy + "retry: {attemps: 2}", R"(policy "p": retry: unknown key "attemps")"},
+  };
+  for (const auto& [yaml, cause] : rows) {
+    EXPECT_THAT(fault_in(yaml), testing::AllOf(testing::StartsWith("rules:4: "), HasSubstr(cause)));
+  }
+}
+
+TEST(Load, AFallbackIsAnyYamlValueAsJson) {
+  const std::pair<const char*, const char*> rows[] = {
+      {"{in_stock: False, left: 0, price: 1.10, tags: [a, ~]}",
+       R"({"in_stock":false,"left":0,"price":1.10,"tags":["a",null]})"},
+      {"['true', '5', 007, no, 12345678901234567890123]",
+       R"(["true","5","007","no",12345678901234567890123])"},
+      {R"("say \"hi\"\r\n")", R"("say \"hi\"\r\n")"},
+      {"null", "null"},
+  };
+  for (const auto& [yaml, json] : rows) {
+    EXPECT_EQ(
+        parse({.text = fmt::format("breakers: {{b: {{fallback: {}}}}}", yaml)})->breakers().at(0).fallback,
+        json);
+  }
+}
+
+TEST(Load, ABreakerHasItsDefaultsAndIsDescribed) {
+  EXPECT_EQ(
+      described("breakers: {b: }\nlimits: {db: {concurrency: 3}}\npolicies: {p: {breaker: b, retry: }}"),
+      "policy p: a request must pass this breaker\n"
+      "  breaker b: opens at 50% failures, shared by all callers\n"
+      "    It judges at least 20 calls from the last 10s, at 99% confidence.\n"
+      "    It stays open for 10s, then lets 5 through as probes.\n"
+      "  retry: up to 3 attempts in all\n"
+      "    The pause is up to 100ms, doubling up to 10s.\n"
+      "    Retries stay within 20% of first attempts, or 10/s if that is more.\n\n"
+      "limit db: 3 at once, shared by all callers\n"
+      "  A call holds a slot until it is reported, or has gone 30s without renewal.\n\n");
+  EXPECT_EQ(described("breakers: {b: {failure_rate: 30%, confidence: off}}"),
+            described("Breakers: {b: {Failure-Rate: 0.3, confidence: False}}"));
 }
 
 TEST(Load, AliasesCannotMakeASmallFileHuge) {

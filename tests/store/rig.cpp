@@ -30,6 +30,29 @@ constexpr const char* expire_keys = R"(
     if expiry >= 0 and expiry < tonumber(ARGV[1]) then redis.call('DEL', key) end
   end)";
 
+store::Plan plan_for(const rules::Rulebook& book, const Ask& ask) {
+  std::vector<Attribute> attributes;
+  attributes.reserve(ask.attributes.size());
+  for (const auto& [name, value] : ask.attributes) attributes.emplace_back(name, value);
+  const bool on_ticket = ask.action >= store::Action::release;
+  const rules::Policy& policy = *book.find(ask.name);
+  const engine::Request request{on_ticket ? store::Action::take : ask.action, attributes, ask.cost,
+                                ask.can_wait, ask.ticket};
+  store::Plan plan;
+  if (const auto fault = engine::make_plan(policy, request, plan)) throw RequestError(*fault);
+  if (const rules::Breaker* breaker = policy.breaker) {
+    plan.add_slot(breaker->probes, breaker->sole_key,
+                  breaker->probes.slots()->lease * std::min<std::int64_t>(ask.cost, 1));
+  }
+  if (!on_ticket) return plan;
+
+  const store::Claim claim = plan.claims().front();
+  plan.reset(book, ask.action, ask.ticket);
+  plan.add_slot(rules::Limit::of_ticket(policy.breaker != nullptr), claim.slot_key,
+                algorithms::Micros{claim.units});
+  return plan;
+}
+
 }  // namespace
 
 Rig::Rig(Kind kind, const std::string& yaml, std::size_t max_keys)
@@ -63,14 +86,7 @@ void Rig::at(std::chrono::microseconds since_start) {
 std::vector<Decision> Rig::ask_all(const std::vector<Ask>& asks) {
   std::vector<Decision> decisions(asks.size());
   for (std::size_t i = 0; i < asks.size(); ++i) {
-    std::vector<Attribute> attributes;
-    attributes.reserve(asks[i].attributes.size());
-    for (const auto& [name, value] : asks[i].attributes) attributes.emplace_back(name, value);
-    store::Plan plan;
-    const engine::Request request{asks[i].action, attributes, asks[i].cost, asks[i].can_wait};
-    if (const auto fault = engine::make_plan(*book_->find(asks[i].name), request, plan))
-      throw RequestError(*fault);
-
+    const store::Plan plan = plan_for(*book_, asks[i]);
     std::optional<Decision> decision = store::foregone(plan);
     if (!decision && kind_ != Kind::redis_uncached) decision = store_->try_apply(plan);
     DecisionCallback done = [&decisions, i](const Decision& later) { decisions[i] = later; };

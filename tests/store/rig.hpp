@@ -26,6 +26,9 @@ struct Ask {
   std::int64_t cost = 1;
   store::Action action = store::Action::take;
   bool can_wait = true;
+  /// An action on a ticket names one limit, or a breaker for its probe. A take claims the breaker's probe
+  /// too.
+  store::TicketId ticket = 0;
 };
 
 enum class Kind : std::uint8_t {

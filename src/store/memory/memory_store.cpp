@@ -13,6 +13,7 @@ namespace penstock::store {
 namespace {
 
 using algorithms::BucketState;
+using algorithms::Holders;
 using algorithms::Ledger;
 
 /// Many small tables keep the pause short when one grows or is swept.
@@ -56,6 +57,7 @@ struct alignas(64) MemoryStore::Shard {
   std::ptrdiff_t work_until_sweep = least_work_between_sweeps;
   Table<BucketState> buckets;
   Table<Ledger> ledgers;
+  Table<Holders> slots;
   Instant rested_at = Instant::min();
 };
 
@@ -63,12 +65,15 @@ struct alignas(64) MemoryStore::Shard {
 /// that a refusal stores nothing.
 class MemoryStore::Visit {
  public:
-  Visit(MemoryStore& store, const Claim& claim, Instant now)
+  Visit(MemoryStore& store, const Demand& demand, const Claim& claim, Instant now)
       : shard_(store.shard_of(claim)), key_(claim.key) {
     if (std::holds_alternative<algorithms::Bucket>(claim.limit->settings)) {
       find(store, shard_.buckets, *claim.limit, now);
-    } else {
+    } else if (claim.limit->slots() == nullptr) {
       find(store, shard_.ledgers, *claim.limit, now);
+    } else {
+      if (demand.action != Action::take) follow_ticket(store, demand.ticket);
+      find(store, shard_.slots, *claim.limit, now);
     }
   }
   Visit(const Visit&) = delete;
@@ -81,17 +86,34 @@ class MemoryStore::Visit {
   std::size_t save() {
     if (auto* bucket = std::get_if<Slot<BucketState>>(&fresh_)) return save(shard_.buckets, *bucket);
     if (auto* ledger = std::get_if<Slot<Ledger>>(&fresh_)) return save(shard_.ledgers, *ledger);
+    if (auto* holders = std::get_if<Slot<Holders>>(&fresh_)) return save(shard_.slots, *holders);
     return 0;
   }
 
  private:
+  /// A ticket does not know its limit, so all limits' slots overflow into the same counters.
+  [[nodiscard]] Fingerprint overflow_key(const MemoryStore& store, const rules::Limit& limit) const {
+    const std::uint64_t id = (limit.slots() != nullptr ? rules::Limit::of_ticket(false) : limit).signature_id;
+    const std::uint64_t choice = key_.low % (overflow_counters_for_a_limit / store.shards_.size());
+    return {absl::HashOf(id, choice), (id << 16U) | choice};
+  }
+
+  /// The store may have been full when the ticket took its slot.
+  void follow_ticket(const MemoryStore& store, TicketId ticket) {
+    const auto shared = shard_.slots.find(overflow_key(store, rules::Limit::of_ticket(false)));
+    const auto own = shard_.slots.find(key_);
+    const auto holds = [&](auto found) {
+      return found != shard_.slots.end() && found->second.state.has(ticket);
+    };
+    if (holds(shared) && !holds(own)) key_ = shared->first;
+  }
+
   template <class State>
   void find(const MemoryStore& store, Table<State>& table, const rules::Limit& limit, Instant now) {
     auto found = table.find(key_);
     if (found == table.end() && !limit.per.empty() && store.full()) {
       overflowed_ = true;
-      const std::uint64_t choice = key_.low % (overflow_counters_for_a_limit / store.shards_.size());
-      key_ = {absl::HashOf(limit.signature_id, choice), (limit.signature_id << 16U) | choice};
+      key_ = overflow_key(store, limit);
       found = table.find(key_);
     }
     Slot<State>& slot = found == table.end() ? fresh_.emplace<Slot<State>>() : found->second;
@@ -111,7 +133,7 @@ class MemoryStore::Visit {
   Fingerprint key_;
   bool overflowed_ = false;
   Counter counter_;
-  std::variant<std::monostate, Slot<BucketState>, Slot<Ledger>> fresh_;
+  std::variant<std::monostate, Slot<BucketState>, Slot<Ledger>, Slot<Holders>> fresh_;
 };
 
 MemoryStore::MemoryStore(std::size_t max_keys, Clock clock)
@@ -121,8 +143,8 @@ MemoryStore::MemoryStore(std::size_t max_keys, Clock clock)
 
 MemoryStore::~MemoryStore() = default;
 
-std::optional<Decision> MemoryStore::try_apply(const Plan& plan) {
-  const std::span<const Claim> claims = plan.claims();
+Decision MemoryStore::apply(const Demand& demand) {
+  const std::span<const Claim> claims = demand.claims;
 
   // Locking in one order rules out deadlock.
   PerClaim<Shard*> shards;
@@ -141,11 +163,12 @@ std::optional<Decision> MemoryStore::try_apply(const Plan& plan) {
 
   PerClaim<Visit> visits;
   PerClaim<Counter> counters;
-  for (const Claim& claim : claims) counters.push_back(visits.emplace_back(*this, claim, at).counter());
-  std::optional<Decision> decision = step(plan.action(), claims, counters, at);
+  for (const Claim& claim : claims)
+    counters.push_back(visits.emplace_back(*this, demand, claim, at).counter());
+  Decision decision = step(demand, counters, at);
 
   for (Visit& visit : visits) {
-    if (visit.overflowed()) decision->degraded = true;
+    if (visit.overflowed()) decision.degraded = true;
     if (const std::size_t added = visit.save(); added > 0) size_.fetch_add(added, std::memory_order_relaxed);
   }
   return decision;
@@ -167,9 +190,11 @@ MemoryStore::Shard& MemoryStore::shard_of(const Claim& claim) {
 }
 
 void MemoryStore::sweep(Shard& shard, Instant now) {
-  const std::size_t dropped = drop_full(shard.buckets, now) + drop_full(shard.ledgers, now);
+  const std::size_t dropped =
+      drop_full(shard.buckets, now) + drop_full(shard.ledgers, now) + drop_full(shard.slots, now);
   if (dropped > 0) size_.fetch_sub(dropped, std::memory_order_relaxed);
-  const auto kept = static_cast<std::ptrdiff_t>(shard.buckets.size() + shard.ledgers.size());
+  const auto kept =
+      static_cast<std::ptrdiff_t>(shard.buckets.size() + shard.ledgers.size() + shard.slots.size());
   shard.work_until_sweep = std::max(least_work_between_sweeps, kept * work_for_each_key);
   shard.rested_at = now + kept * rest_for_each_key;
 }

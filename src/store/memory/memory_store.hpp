@@ -17,7 +17,8 @@ class MemoryStore final : public Store {
   MemoryStore(std::size_t max_keys, Clock clock);
   ~MemoryStore() override;
 
-  std::optional<Decision> try_apply(const Plan& plan) override;
+  Decision apply(const Demand& demand);
+  std::optional<Decision> try_apply(const Plan& plan) override { return apply(plan.demand()); }
   std::unique_ptr<Lane> open_lane(boost::asio::io_context& /*loop*/) override { return nullptr; }
 
   /// Drops every counter that is back to full.

@@ -1,32 +1,20 @@
 #include "store/redis/batch.hpp"
 
 #include <fmt/format.h>
-#include <openssl/sha.h>
 
 #include <utility>
 
+#include "store/redis/redis_store.hpp"
+
 namespace penstock::store {
-namespace {
-
-const std::string& script_hash() {
-  static const std::string hash = [] {
-    std::array<unsigned char, SHA_DIGEST_LENGTH> digest{};
-    SHA1(reinterpret_cast<const unsigned char*>(step_script().data()), step_script().size(), digest.data());
-    return fmt::format("{:02x}", fmt::join(digest, ""));
-  }();
-  return hash;
-}
-
-}  // namespace
-
 bool Batch::add(const Plan& plan, DecisionCallback& done) {
   const std::span<const Claim> claims = plan.claims();
   if (full()) return false;
   // The script opens a key under one set of settings, so plans that differ on them, as across a reload, go
-  // apart.
+  // apart. Slots bring their settings with each claim.
   for (const Claim& claim : claims) {
     const std::uint16_t entry = index_entry(claim.key);
-    if (entry != 0 && keys_[entry - 1].limit != claim.limit) return false;
+    if (entry != 0 && keys_[entry - 1].limit != claim.limit && claim.limit->slots() == nullptr) return false;
   }
   if (books_.empty() || books_.back().get() != &plan.book()) books_.push_back(plan.book().shared_from_this());
 
@@ -36,7 +24,7 @@ bool Batch::add(const Plan& plan, DecisionCallback& done) {
     std::uint16_t& entry = index_entry(claim.key);
     if (entry == 0) {
       const std::size_t start = names_.size();
-      append_key(names_, prefix_, *claim.limit, plan.values(i));
+      append_key(names_, prefix_, plan.key_id(i));
       keys_.push_back({.fingerprint = claim.key,
                        .limit = claim.limit,
                        .name_start = static_cast<std::uint32_t>(start),
@@ -49,9 +37,9 @@ bool Batch::add(const Plan& plan, DecisionCallback& done) {
     claims_.push_back(claim);
     claim_keys_.push_back(entry - 1);
   }
-  program_.add_plan(plan.action(), claims, std::span{claim_keys_}.subspan(first_claim));
-  plans_.push_back({std::move(done), plan.action(), static_cast<std::uint16_t>(first_claim),
-                    static_cast<std::uint16_t>(claims.size())});
+  program_.add_plan(plan.demand(), std::span{claim_keys_}.subspan(first_claim));
+  plans_.push_back({std::move(done), plan.demand().ticket, plan.action(),
+                    static_cast<std::uint16_t>(first_claim), static_cast<std::uint16_t>(claims.size())});
   return true;
 }
 
@@ -62,11 +50,12 @@ std::uint16_t& Batch::index_entry(const Fingerprint& key) {
 }
 
 std::string_view Batch::command(Script script, std::optional<Instant> now) {
+  static const std::string script_hash = sha1_in_hex(step_script());
   const std::string_view argument = program_.encode(now);
   command_.clear();
   redis::begin_command(command_, keys_.size() + 4);
   redis::add_word(command_, script == Script::by_hash ? "EVALSHA" : "EVAL");
-  redis::add_word(command_, script == Script::by_hash ? script_hash() : step_script());
+  redis::add_word(command_, script == Script::by_hash ? script_hash : step_script());
   redis::add_word(command_, fmt::format_int{keys_.size()}.c_str());
   for (const std::uint16_t number : program_.key_order()) {
     redis::add_word(command_,
@@ -94,8 +83,8 @@ void Batch::complete(redis::Reply reply) {
   answer();
 }
 
-void Batch::fail() {
-  decisions_.assign(plans_.size(), unavailable());
+void Batch::fail(RedisStore& store) {
+  for (const Waiting& plan : plans_) decisions_.push_back(store.without_redis(demand_of(plan)));
   for (const Key& key : keys_) {
     if (key.refunded) spent_.forget(key.fingerprint);
   }
@@ -108,8 +97,7 @@ void Batch::decide(Instant now) {
     const auto keys = std::span{claim_keys_}.subspan(plan.first_claim, plan.claims);
     PerClaim<Counter> counters;
     for (const std::uint16_t key : keys) counters.push_back(snapshots_[key].counter());
-    decisions_.push_back(
-        step(plan.action, std::span{claims_}.subspan(plan.first_claim, plan.claims), counters, now));
+    decisions_.push_back(step(demand_of(plan), counters, now));
     if (decisions_.back().allowed) continue;
     for (const std::uint16_t key : keys) keys_[key].refused = true;
   }
@@ -118,6 +106,8 @@ void Batch::decide(Instant now) {
 void Batch::tell_spent_keys(Instant now) {
   for (std::size_t number = 0; number < keys_.size(); ++number) {
     const Key& key = keys_[number];
+    // Another node can free a slot at any moment.
+    if (key.limit->slots() != nullptr) continue;
     if (key.refunded) {
       spent_.forget(key.fingerprint);
     } else if (key.refused) {

@@ -15,6 +15,8 @@
 
 namespace penstock::store {
 
+class RedisStore;
+
 /// The plans that go to Redis in one script call, from gathering them to answering them. It does no I/O,
 /// and is used again and again, so that it soon stops allocating.
 class Batch {
@@ -40,7 +42,7 @@ class Batch {
   [[nodiscard]] bool understands(redis::Reply reply) const;
   /// Each answers every plan and leaves the batch empty.
   void complete(redis::Reply reply);
-  void fail();
+  void fail(RedisStore& store);
 
  private:
   struct Key {
@@ -54,6 +56,7 @@ class Batch {
   };
   struct Waiting {
     DecisionCallback done;
+    TicketId ticket = 0;
     Action action = Action::take;
     std::uint16_t first_claim = 0;
     std::uint16_t claims = 0;
@@ -61,6 +64,9 @@ class Batch {
 
   /// Holds the key's number plus one, or zero if the batch does not have it.
   std::uint16_t& index_entry(const Fingerprint& key);
+  [[nodiscard]] Demand demand_of(const Waiting& plan) const {
+    return {plan.action, std::span{claims_}.subspan(plan.first_claim, plan.claims), plan.ticket};
+  }
   void decide(Instant now);
   void tell_spent_keys(Instant now);
   void answer();

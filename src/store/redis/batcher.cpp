@@ -21,7 +21,7 @@ std::string load_script() {
 
 }  // namespace
 
-Batcher::Batcher(RedisStore& store, boost::asio::io_context& loop) : store_(store) {
+Batcher::Batcher(RedisStore& store, boost::asio::io_context& loop) : store_(store), loop_(loop) {
   const RedisStore::Settings& settings = store.settings();
   connection_.emplace(loop, settings.url, settings.timeout, load_script(),
                       static_cast<redis::Connection::Listener&>(*this));
@@ -32,9 +32,8 @@ Batcher::Batcher(RedisStore& store, boost::asio::io_context& loop) : store_(stor
 }
 
 std::optional<Decision> Batcher::submit(const Plan& plan, DecisionCallback& done) {
-  if (status_ == Status::away || status_ == Status::rejected || waiting_ >= max_waiting) {
-    return unavailable();
-  }
+  if (status_ == Status::away || status_ == Status::rejected) return store_.without_redis(plan.demand());
+  if (waiting_ >= max_waiting) return unavailable();
   ++waiting_;
   if (unsent_.empty() || !unsent_.back().add(plan, done)) {
     if (spare_.empty()) spare_.emplace_back(store_.settings().prefix, store_.spent_keys());
@@ -77,7 +76,7 @@ void Batcher::on_reply(redis::Reply reply) {
     if (understood) {
       batch.complete(reply);
     } else {
-      batch.fail();
+      batch.fail(store_);
     }
   });
 }
@@ -109,7 +108,7 @@ void Batcher::finish_first_of(Batches& batches, Answer answer) {
 }
 
 void Batcher::fail_all(Batches& batches) {
-  while (!batches.empty()) finish_first_of(batches, [](Batch& batch) { batch.fail(); });
+  while (!batches.empty()) finish_first_of(batches, [&](Batch& batch) { batch.fail(store_); });
 }
 
 }  // namespace penstock::store

@@ -7,6 +7,7 @@
 
 #include "redis/connection.hpp"
 #include "store/redis/batch.hpp"
+#include "store/redis/redis_board.hpp"
 #include "store/redis/redis_store.hpp"
 
 namespace penstock::store {
@@ -23,6 +24,7 @@ class Batcher final : public Lane, private redis::Connection::Listener {
   std::optional<Decision> submit(const Plan& plan, DecisionCallback& done) override;
   [[nodiscard]] bool idle() const override { return waiting_ == 0; }
   [[nodiscard]] bool ready() const override { return status_ == redis::Status::ready && !failing_; }
+  Board& board() override { return board_ ? *board_ : board_.emplace(store_.settings(), loop_); }
 
  private:
   /// Batches move from list to list without allocating.
@@ -40,6 +42,8 @@ class Batcher final : public Lane, private redis::Connection::Listener {
   void fail_all(Batches& batches);
 
   RedisStore& store_;
+  boost::asio::io_context& loop_;
+  std::optional<RedisBoard> board_;
   Batches unsent_;
   Batches in_flight_;
   Batches spare_;

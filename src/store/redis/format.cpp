@@ -1,8 +1,6 @@
 #include "store/redis/format.hpp"
 
-// The EVP functions that replace SHA256_* allocate for each hash, and take three times as long on a key.
-#define OPENSSL_SUPPRESS_DEPRECATED
-#include <openssl/evp.h>
+#include <fmt/format.h>
 #include <openssl/sha.h>
 
 #include <algorithm>
@@ -13,10 +11,11 @@ namespace penstock::store {
 namespace {
 
 using algorithms::BucketState;
+using algorithms::Holders;
 using algorithms::Ledger;
 using algorithms::Micros;
 
-constexpr int hash_bytes = 12;
+constexpr std::size_t slot_counts_bytes = 12;
 constexpr std::size_t short_bucket_bytes = 12;
 constexpr std::size_t long_bucket_bytes = 25;
 constexpr std::size_t entry_bytes = 19;
@@ -29,8 +28,6 @@ std::int64_t take(std::string_view& bytes) {
   return static_cast<std::int64_t>(
       boost::endian::endian_load<std::uint64_t, Size, boost::endian::order::little>(data));
 }
-
-Instant take_instant(std::string_view& bytes) { return Instant{Micros{take<7>(bytes)}}; }
 
 BucketState read_bucket(std::string_view bytes) {
   BucketState state;
@@ -46,28 +43,40 @@ BucketState read_bucket(std::string_view bytes) {
   return state.credit < state.step ? state : BucketState{};
 }
 
+/// The script tells how many hold slots (4 bytes), how many probes have ended (4) and failed (4), and which
+/// of the tickets that it was asked about are among the holders.
+Holders read_holders(std::string_view bytes) {
+  if (bytes.size() < slot_counts_bytes) return {};
+  const std::int64_t count = take<4>(bytes);
+  const algorithms::Counts ended{take<4>(bytes), take<4>(bytes)};
+  Holders holders{count - std::ssize(bytes) / std::int64_t{sizeof(TicketId)}, ended};
+  while (bytes.size() >= sizeof(TicketId)) holders.add(take<sizeof(TicketId)>(bytes), Instant::max());
+  return holders;
+}
+
 }  // namespace
 
-void append_key(std::string& out, std::string_view prefix, const rules::Limit& limit,
-                std::string_view values) {
-  SHA256_CTX context;
-  SHA256_Init(&context);
-  SHA256_Update(&context, limit.signature.data(), limit.signature.size());
-  SHA256_Update(&context, values.data(), values.size());
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
-  SHA256_Final(digest.data(), &context);
+void append_key(std::string& out, std::string_view prefix, const KeyId& key) {
+  key.append_text(out.append(prefix).append(":1:"));
+}
 
-  std::array<char, (hash_bytes / 3 * 4) + 1> hash{};
-  const int size = EVP_EncodeBlock(reinterpret_cast<unsigned char*>(hash.data()), digest.data(), hash_bytes);
-  std::ranges::replace(hash, '+', '-');
-  std::ranges::replace(hash, '/', '_');
-  out.append(prefix).append(":1:").append(hash.data(), size);
+Instant take_instant(std::string_view& bytes) { return Instant{Micros{take<instant_bytes>(bytes)}}; }
+
+std::string sha1_in_hex(std::string_view script) {
+  std::array<unsigned char, SHA_DIGEST_LENGTH> digest{};
+  SHA1(reinterpret_cast<const unsigned char*>(script.data()), script.size(), digest.data());
+  return fmt::format("{:02x}", fmt::join(digest, ""));
 }
 
 void Snapshot::read(const rules::Limit& limit, std::string_view value) {
   exact_until_ = Instant::max();
   if (std::holds_alternative<algorithms::Bucket>(limit.settings)) {
     state_ = read_bucket(value);
+    return;
+  }
+
+  if (limit.slots() != nullptr) {
+    state_ = read_holders(value);
     return;
   }
 

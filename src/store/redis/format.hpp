@@ -10,6 +10,9 @@
 //            stamp (7), used (5), which fits a smaller allocation.
 //   window   a string of entries: expiry (7), running total before (6) and after (6), modulo 2^48
 //   log      a list of such entries
+//   slots    a sorted set of tickets (8), scored by their lapse. An ended probe has + or - after its ticket.
+//
+// script/board.lua gives the keys of the board.
 #pragma once
 
 #include <string>
@@ -20,8 +23,13 @@
 
 namespace penstock::store {
 
-void append_key(std::string& out, std::string_view prefix, const rules::Limit& limit,
-                std::string_view values);
+constexpr std::size_t instant_bytes = 7;
+
+void append_key(std::string& out, std::string_view prefix, const KeyId& key);
+/// Removes a time from the start of `bytes`.
+Instant take_instant(std::string_view& bytes);
+/// The name by which Redis knows a script.
+std::string sha1_in_hex(std::string_view script);
 
 /// A counter's state as the script reported it.
 class Snapshot {
@@ -36,7 +44,7 @@ class Snapshot {
   [[nodiscard]] Instant exact_until() const { return exact_until_; }
 
  private:
-  std::variant<algorithms::BucketState, algorithms::Ledger> state_;
+  std::variant<algorithms::BucketState, algorithms::Ledger, algorithms::Holders> state_;
   Instant exact_until_ = Instant::max();
 };
 

@@ -13,7 +13,8 @@ using algorithms::Window;
 
 enum Kind : std::uint8_t { bucket_kind = 0, window_kind = 1, log_kind = 2 };
 
-// The script reads MessagePack, which Redis decodes in C. It needs only unsigned numbers and arrays.
+// The script reads MessagePack, which Redis decodes in C. It needs only unsigned numbers, arrays and a
+// string.
 template <std::size_t Size>
 void pack_tagged(std::string& out, std::uint8_t tag, std::uint64_t value) {
   std::array<unsigned char, Size + 1> bytes{tag};
@@ -51,7 +52,7 @@ void pack_bucket(std::string& out, const Bucket& bucket) {
   const auto backlog = [&](std::int64_t waiting) { return leaky ? waiting : bucket.ceiling; };
   pack_array(out, std::to_array<std::int64_t>({bucket_kind, bucket.burst, capacity(units), backlog(units),
                                                bucket.ceiling, bucket.gain, bucket.step, carry,
-                                               capacity(units + 1), backlog(units + 1)}));
+                                               capacity(units + 1), backlog(units + 1), leaky ? 1 : 0}));
 }
 
 void pack_limit(std::string& out, const rules::Limit& limit) {
@@ -78,27 +79,41 @@ void Program::clear() {
   keys_.clear();
   parts_.clear();
   runs_.clear();
+  tickets_.clear();
 }
 
 void Program::add_key(const rules::Limit& limit) {
+  if (limit.slots() != nullptr) {
+    keys_.push_back({.slots = limit.slots()});
+    return;
+  }
   const auto index = std::ranges::find(limits_, &limit) - limits_.begin();
   if (index == std::ssize(limits_)) limits_.push_back(&limit);
   keys_.push_back({.limit = static_cast<std::uint16_t>(index)});
 }
 
-void Program::add_plan(Action action, std::span<const Claim> claims, std::span<const std::uint16_t> keys) {
-  if (Run* run = run_to_join(action, claims, keys)) {
+void Program::add_plan(const Demand& demand, std::span<const std::uint16_t> keys) {
+  const std::span<const Claim> claims = demand.claims;
+  if (Run* run = run_to_join(demand.action, claims, keys)) {
     ++run->times;
     return;
   }
+  std::uint16_t slots = 0;
   for (std::size_t i = 0; i < claims.size(); ++i) {
     ++keys_[keys[i]].runs;
     keys_[keys[i]].last_run = static_cast<std::uint16_t>(runs_.size());
-    parts_.push_back({keys[i], claims[i].need, claims[i].units});
+    const algorithms::Slots* settings = claims[i].limit->slots();
+    parts_.push_back({keys[i], settings != nullptr ? settings->count : claims[i].need, claims[i].units});
+    if (settings != nullptr) ++slots;
   }
-  runs_.push_back({.action = action,
+  if (slots > 0) {
+    const TicketId ticket = boost::endian::native_to_little(demand.ticket);
+    tickets_.append(reinterpret_cast<const char*>(&ticket), sizeof ticket);
+  }
+  runs_.push_back({.action = demand.action,
                    .first_part = static_cast<std::uint16_t>(parts_.size() - claims.size()),
-                   .parts = static_cast<std::uint16_t>(claims.size())});
+                   .parts = static_cast<std::uint16_t>(claims.size()),
+                   .slots = slots});
 }
 
 /// A take can join a like run if nothing has touched its keys since, as the order then makes no difference.
@@ -107,7 +122,7 @@ Program::Run* Program::run_to_join(Action action, std::span<const Claim> claims,
   const Key& first = keys_[keys.front()];
   if (action != Action::take || first.runs == 0) return nullptr;
   Run& run = runs_[first.last_run];
-  if (run.action != Action::take || run.parts != claims.size()) return nullptr;
+  if (run.action != Action::take || run.parts != claims.size() || run.slots > 0) return nullptr;
   for (std::size_t i = 0; i < claims.size(); ++i) {
     const Part& part = parts_of(run)[i];
     if (part.key != keys[i] || part.need != claims[i].need || part.units != claims[i].units ||
@@ -121,7 +136,7 @@ Program::Run* Program::run_to_join(Action action, std::span<const Claim> claims,
 bool Program::is_lone(const Run& run) const {
   const Part& part = parts_[run.first_part];
   const Key& key = keys_[part.key];
-  return run.action == Action::take && run.times == 1 && run.parts == 1 && key.runs == 1 &&
+  return run.action == Action::take && run.times == 1 && run.parts == 1 && run.slots == 0 && key.runs == 1 &&
          part.units == part.need && !is_log(*limits_[key.limit]);
 }
 
@@ -136,6 +151,9 @@ std::string_view Program::encode(std::optional<Instant> now) {
     (this->*fill)();
     pack_array(encoded_, numbers_);
   }
+  pack_tagged<4>(encoded_, 0xdb, tickets_.size());
+  encoded_ += tickets_;
+  pack_number(encoded_, std::ranges::count(keys_, nullptr, &Key::slots));
   if (now) pack_number(encoded_, now->time_since_epoch().count());
   return encoded_;
 }
@@ -154,24 +172,42 @@ void Program::encode_lone_groups() {
   }
 }
 
-/// The limit of each other key.
+/// The limit of each other key, apart from those that hold slots.
 void Program::encode_shared_keys() {
   for (std::size_t number = 0; number < keys_.size(); ++number) {
     Key& key = keys_[number];
-    if (is_lone(runs_[key.last_run])) continue;
+    if (key.slots != nullptr || is_lone(runs_[key.last_run])) continue;
     numbers_.push_back(key.limit + 1);
     key.shared_position = static_cast<std::uint16_t>(numbers_.size());
     key_order_.push_back(static_cast<std::uint16_t>(number));
   }
 }
 
-/// Each other run's action, times and number of claims, then each claim's key, need and units.
+void Program::place_slot_keys() {
+  for (std::size_t number = 0; number < keys_.size(); ++number) {
+    if (keys_[number].slots == nullptr) continue;
+    key_order_.push_back(static_cast<std::uint16_t>(number));
+    keys_[number].shared_position = static_cast<std::uint16_t>(key_order_.size());
+  }
+}
+
+/// Each other run's action, times, and numbers of rates and of slots; then each rate's key, need and units;
+/// then each slot's key, count, lease and whether it is a probe.
 void Program::encode_runs() {
+  place_slot_keys();
   for (const Run& run : runs_) {
     if (is_lone(run)) continue;
-    numbers_.insert(numbers_.end(), {static_cast<std::int64_t>(run.action), run.times, run.parts});
+    numbers_.insert(numbers_.end(),
+                    {static_cast<std::int64_t>(run.action), run.times, run.parts - run.slots, run.slots});
     for (const Part& part : parts_of(run)) {
-      numbers_.insert(numbers_.end(), {keys_[part.key].shared_position, part.need, part.units});
+      const Key& key = keys_[part.key];
+      if (key.slots == nullptr) numbers_.insert(numbers_.end(), {key.shared_position, part.need, part.units});
+    }
+    for (const Part& part : parts_of(run)) {
+      const Key& key = keys_[part.key];
+      if (key.slots == nullptr) continue;
+      numbers_.insert(numbers_.end(),
+                      {key.shared_position, part.need, part.units, key.slots->are_probes ? 1 : 0});
     }
   }
 }

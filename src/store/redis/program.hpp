@@ -21,8 +21,8 @@ class Program {
   void clear();
   /// Keys are added in the order of their numbers, before the first plan that uses them.
   void add_key(const rules::Limit& limit);
-  /// `keys` matches `claims`.
-  void add_plan(Action action, std::span<const Claim> claims, std::span<const std::uint16_t> keys);
+  /// `keys` matches the claims.
+  void add_plan(const Demand& demand, std::span<const std::uint16_t> keys);
 
   /// The script's argument. With `now` it uses that time in place of Redis's.
   std::string_view encode(std::optional<Instant> now);
@@ -31,14 +31,15 @@ class Program {
 
  private:
   struct Key {
-    std::uint16_t limit = 0;
+    std::uint16_t limit = 0;  ///< Unless it holds slots.
+    const algorithms::Slots* slots = nullptr;
     std::uint16_t runs = 0;
     std::uint16_t last_run = 0;
-    std::uint16_t shared_position = 0;  ///< From 1; 0 for a lone key.
+    std::uint16_t shared_position = 0;  ///< From 1, among the shared keys or, for slots, among all.
   };
   struct Part {
     std::uint16_t key = 0;
-    std::int64_t need = 0;
+    std::int64_t need = 0;  ///< For a slot, how many there are.
     std::int64_t units = 0;
   };
   struct Run {
@@ -46,6 +47,7 @@ class Program {
     std::uint16_t times = 1;
     std::uint16_t first_part = 0;
     std::uint16_t parts = 0;
+    std::uint16_t slots = 0;  ///< How many of the parts.
   };
 
   [[nodiscard]] std::span<const Part> parts_of(const Run& run) const {
@@ -55,12 +57,14 @@ class Program {
   [[nodiscard]] bool is_lone(const Run& run) const;
   void encode_lone_groups();
   void encode_shared_keys();
+  void place_slot_keys();
   void encode_runs();
 
   std::vector<const rules::Limit*> limits_;
   std::vector<Key> keys_;
   std::vector<Part> parts_;
   std::vector<Run> runs_;
+  std::string tickets_;  ///< One for each run that has slots.
 
   std::vector<std::uint16_t> key_order_;
   std::vector<std::int64_t> numbers_;

@@ -23,10 +23,13 @@ RedisStore::RedisStore(Settings settings)
 
 std::optional<Decision> RedisStore::try_apply(const Plan& plan) {
   if (plan.action() == Action::take) return spent_keys_.refusal(plan);
+  if (plan.action() >= Action::release) return std::nullopt;
   // So that a check made right behind it is not judged on the state before it.
   for (const Claim& claim : plan.claims()) spent_keys_.forget(claim.key);
   return std::nullopt;
 }
+
+Decision RedisStore::without_redis(const Demand& /*demand*/) { return unavailable(); }
 
 std::unique_ptr<Lane> RedisStore::open_lane(boost::asio::io_context& loop) {
   return std::make_unique<Batcher>(*this, loop);

@@ -29,6 +29,9 @@ class RedisStore final : public Store {
   std::optional<Decision> try_apply(const Plan& plan) override;
   std::unique_ptr<Lane> open_lane(boost::asio::io_context& loop) override;
 
+  /// The answer while Redis is away. It is not for overload, which must never switch the limits off.
+  Decision without_redis(const Demand& demand);
+
   [[nodiscard]] const Settings& settings() const { return settings_; }
   SpentKeys& spent_keys() { return spent_keys_; }
   /// Logs what is wrong with Redis, or with no `trouble` that all is well, unless that is no news.

@@ -34,9 +34,10 @@ end
 ---@param carry number
 ---@param carried_capacity number
 ---@param carried_backlog number
+---@param leaky number
 ---@return Limit
 return function(values, now, size, capacity, backlog, ceiling, gain, step, carry,
-                carried_capacity, carried_backlog)
+                carried_capacity, carried_backlog, leaky)
   -- Keys that were full all store the same, so the last strings that had no credit are kept.
   local plain_used, plain_stamp, plain_value, plain_expiry
 
@@ -106,8 +107,13 @@ return function(values, now, size, capacity, backlog, ceiling, gain, step, carry
     pass(index, index, nil, used, credit, stamp)
   end
 
+  local function wait(used, units, credit)
+    local ahead = leaky == 1 and used or used + units - size
+    return ahead > 0 and divide(ahead - 1, step, step - credit + gain - 1, gain) or 0
+  end
+
   return {
     size = size, capacity = capacity, backlog = backlog, ceiling = ceiling,
-    open = function(index) return pass(index, index, 0) end, close = close, take_each = pass,
+    open = function(index) return pass(index, index, 0) end, close = close, take_each = pass, wait = wait,
   }
 end

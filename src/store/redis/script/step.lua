@@ -5,7 +5,8 @@
 --
 -- The whole batch happens at one instant, which makes every counter a whole number, `used`, that plans
 -- move up and down. An algorithm only has to open a key into that number and close the number back into
--- the key. A key that holds anything we did not write opens empty.
+-- the key. A key that holds anything we did not write opens empty. Slots, whose keys come last, are
+-- not numbers but sets of tickets, and slots.lua deals with them.
 --
 -- ARGV[1] is made by program.cpp, and format.hpp describes the values. Numbers are doubles: they are exact
 -- below 2^53, and must be formatted with %d before Redis sees them.
@@ -13,8 +14,8 @@
 local TAKE, REFUND = 0, 1
 local BUCKET, LOG = 0, 2
 
----@type number[][], number[], number[], number[], number?
-local settings, lone_groups, shared_limits, runs, given_time = cmsgpack.unpack(ARGV[1])
+---@type number[][], number[], number[], number[], string, number, number?
+local settings, lone_groups, shared_limits, runs, tickets, rate_keys, given_time = cmsgpack.unpack(ARGV[1])
 
 local now = given_time
 if not now then
@@ -24,7 +25,7 @@ end
 ---@cast now number
 
 ---@type (string|number|false)[]
-local values = redis.call('MGET', unpack(KEYS))
+local values = rate_keys > 0 and redis.call('MGET', unpack(KEYS, 1, rate_keys)) or {}
 
 -- `open` gives used, the capacity and backlog that hold now, and two notes that the others take back.
 ---@class Limit
@@ -35,6 +36,7 @@ local values = redis.call('MGET', unpack(KEYS))
 ---@field open fun(index: number): number, number, number, any, any
 ---@field close fun(index: number, used: number, refunded: number|false, a: any, b: any)
 ---@field take_each fun(first: number, last: number, units: number) Opens, takes from and closes each key.
+---@field wait? fun(used: number, units: number, a: any): number Until the turn of a take that is admitted.
 ---@field reveal? fun(units: number, a: any, b: any) Puts in the answer the entry of the nth oldest unit.
 ---@field excerpt? fun(a: any, b: any): string The answer for a key that is too big to send whole.
 
@@ -99,15 +101,24 @@ local function admitted(first, last, times)
   return times
 end
 
+---@type Slots|false
+local slots = rate_keys < #KEYS and require('slots')(values, now, runs, tickets, rate_keys + 1)
+
 local at = 1
 while at <= #runs do
-  local action, asked, first = runs[at], runs[at + 1], at + 3
-  at = first + 3 * runs[at + 2]
-  local times = action == TAKE and admitted(first, at - 1, asked) or asked
-  for claim = first, at - 1, 3 do
+  local action, asked, first = runs[at], runs[at + 1], at + 4
+  local first_slot = first + 3 * runs[at + 2]
+  at = first_slot + 4 * runs[at + 3]
+  local has_slots, wait = first_slot < at, 0
+  local times = action == TAKE and first < first_slot and admitted(first, first_slot - 1, asked) or asked
+  if slots and has_slots and action == TAKE and not slots.have_room(first_slot, at - 1) then times = 0 end
+  for claim = first, first_slot - 1, 3 do
     local counter, units = counters[runs[claim]], times * runs[claim + 2]
     local limit, used = counter.limit, counter.used
     if units > 0 then
+      if has_slots and limit.wait then
+        wait = math.max(wait, limit.wait(used, units, counter.refunded and counter.a or 0))
+      end
       if action == REFUND then
         used, counter.refunded = used - units, counter.refunded and counter.refunded + units
       else
@@ -124,7 +135,9 @@ while at <= #runs do
       limit.reveal(counter.refunded + used + runs[claim + 1] - limit.size, counter.a, counter.b)
     end
   end
+  if slots and has_slots then slots.apply(action, first_slot, times > 0 and at - 1 or 0, wait) end
 end
+if slots then slots.close() end
 
 for i = 1, #counters do
   local counter = counters[i]

@@ -1,0 +1,36 @@
+#include "rules/key_id.hpp"
+
+// The EVP functions that replace SHA256_* allocate for each hash, and take three times as long on a key.
+#define OPENSSL_SUPPRESS_DEPRECATED
+#include <openssl/evp.h>
+#include <openssl/sha.h>
+#include <xxhash.h>
+
+#include <algorithm>
+#include <cstring>
+
+namespace penstock::rules {
+
+KeyId KeyId::of(std::string_view signature, std::string_view values) {
+  SHA256_CTX context;
+  SHA256_Init(&context);
+  SHA256_Update(&context, signature.data(), signature.size());
+  SHA256_Update(&context, values.data(), values.size());
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
+  SHA256_Final(digest.data(), &context);
+
+  KeyId id{.tag = static_cast<std::uint8_t>(XXH3_64bits(values.data(), values.size()))};
+  std::memcpy(id.hash.data(), digest.data(), id.hash.size());
+  return id;
+}
+
+void KeyId::append_text(std::string& out) const {
+  std::array<char, (sizeof hash / 3 * 4) + 1> text{};
+  const int size = EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()),
+                                   reinterpret_cast<const unsigned char*>(hash.data()), sizeof hash);
+  std::ranges::replace(text, '+', '-');
+  std::ranges::replace(text, '/', '_');
+  out.append(text.data(), size);
+}
+
+}  // namespace penstock::rules

@@ -1,0 +1,129 @@
+-- Slots and probes, as step.lua needs them. The twin of algorithms/slots.hpp.
+
+local keys, call, pack, format = KEYS, redis.call, struct.pack, string.format
+
+local TAKE, RELEASE, RENEW, FAIL_PROBE = 0, 3, 4, 6
+local ENDED_PROBE_LEASE = 3600e6
+
+-- A claim is four numbers in `runs`: its key, how many slots there are, the lease, and 1 for a probe.
+---@class Slots
+---@field have_room fun(first: number, last: number): boolean
+---@field apply fun(action: number, first: number, last: number, wait: number) Moves on to the next ticket.
+---@field close fun()
+
+---@param values (string|number|false)[]
+---@param now number
+---@param runs number[]
+---@param tickets string
+---@param first_key number
+---@return Slots
+return function(values, now, runs, tickets, first_key)
+  local now_text, next_ticket = format('%d', now), 1
+  -- By key: whether it is known to have been empty; its holders before the batch, once a take has counted
+  -- them; how many have joined or left since; the probes that had ended and failed; the tickets that were
+  -- found in it; and the latest lapse written.
+  local was_empty, before, change, ended, failed, found, latest = {}, {}, {}, {}, {}, {}, {}
+  -- Nearly all of a batch's leases end at the same time.
+  local last_lapse, last_lapse_text, last_expiry, last_expiry_text
+
+  local function open(index, probes)
+    local key = keys[index]
+    change[index] = 0
+    if type(redis.pcall('ZREMRANGEBYSCORE', key, '-inf', now_text)) == 'table' then call('DEL', key) end
+    if probes == 0 then return end
+    ended[index], failed[index] = 0, 0
+    for _, holder in ipairs(call('ZRANGE', key, 0, -1)) do
+      if #holder == 9 then ended[index] = ended[index] + 1 end
+      if holder:sub(9) == '-' then failed[index] = failed[index] + 1 end
+    end
+  end
+
+  local function count(index, probes)
+    -- All of our keys expire.
+    local life = change[index] and 0 or call('PTTL', keys[index])
+    if life == -1 then call('DEL', keys[index]) end
+    if life < 0 then
+      was_empty[index], before[index], change[index] = true, 0, 0
+    else
+      if not change[index] then open(index, probes) end
+      before[index] = call('ZCARD', keys[index]) - change[index]
+    end
+  end
+
+  local function hold(index, holder, lapse)
+    if lapse ~= last_lapse then last_lapse, last_lapse_text = lapse, format('%d', lapse) end
+    call('ZADD', keys[index], last_lapse_text, holder)
+    if lapse > (latest[index] or 0) then latest[index] = lapse end
+  end
+
+  -- Returns whether the ticket holds the slot.
+  local function use(action, index, ticket, lease)
+    if action == RENEW then
+      local lapse = call('ZSCORE', keys[index], ticket)
+      if lapse then hold(index, ticket, math.max(tonumber(lapse) or 0, now + lease)) end
+      return lapse
+    end
+    if call('ZREM', keys[index], ticket) == 0 then return false end
+    if action == RELEASE then
+      change[index] = change[index] - 1
+    else
+      hold(index, ticket .. (action == FAIL_PROBE and '-' or '+'), now + ENDED_PROBE_LEASE)
+    end
+    return true
+  end
+
+  local function have_room(first, last)
+    local room = true
+    for at = first, last, 4 do
+      local index = runs[at]
+      if not before[index] then count(index, runs[at + 3]) end
+      if before[index] + change[index] >= runs[at + 1] then room = false end
+    end
+    return room
+  end
+
+  local function apply(action, first, last, wait)
+    local ticket = tickets:sub(next_ticket, next_ticket + 7)
+    next_ticket = next_ticket + 8
+    for at = first, last, 4 do
+      local index, lease = runs[at], runs[at + 2]
+      if action ~= TAKE then
+        if not change[index] then open(index, runs[at + 3]) end
+        if use(action, index, ticket, lease) then
+          local known = found[index]
+          -- A renewal leaves the ticket there to be found again.
+          if not known then found[index] = { [ticket] = true } else known[ticket] = true end
+        end
+      elseif lease > 0 then
+        hold(index, ticket, now + wait + -wait % 1000 + lease)
+        change[index] = change[index] + 1
+      end
+    end
+  end
+
+  local function close()
+    for index = first_key, #keys do
+      local lapse = latest[index]
+      if lapse then
+        if not was_empty[index] then lapse = call('ZRANGE', keys[index], -1, -1, 'WITHSCORES')[2] or lapse end
+        if lapse ~= last_expiry then
+          last_expiry, last_expiry_text = lapse, format('%d', (math.min(lapse + 0, 2 ^ 53) + 999) / 1000)
+        end
+        call('PEXPIREAT', keys[index], last_expiry_text)
+      end
+      if was_empty[index] or not change[index] then
+        values[index] = false
+      else
+        local named, size = { '' }, 0
+        for ticket in pairs(found[index] or {}) do
+          size = size + 1
+          named[size + 1] = ticket
+        end
+        named[1] = pack('<I4I4I4', before[index] or size, ended[index] or 0, failed[index] or 0)
+        values[index] = table.concat(named)
+      end
+    end
+  end
+
+  return { have_room = have_room, apply = apply, close = close }
+end
