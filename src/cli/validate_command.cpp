@@ -11,10 +11,18 @@
 namespace penstock::cli {
 
 void add_validate(CLI::App& app) {
-  const auto path = std::make_shared<std::string>();
-  CLI::App* command = app.add_subcommand("validate", "Check a rules file and say what it does");
-  command->add_option("PATH", *path, "The rules file")->required();
-  command->callback([path] { fmt::print("{}The rules are valid.\n", rules::describe(*rules::load(*path))); });
+  struct Flags {
+    std::string path;
+    bool merge_domains = false;
+  };
+  const auto flags = std::make_shared<Flags>();
+  CLI::App* command = app.add_subcommand("validate", "Check rules and say what they do");
+  command->add_option("PATH", flags->path, "The rules file, or a folder in Envoy's format")->required();
+  command->add_flag("--merge-domains", flags->merge_domains, "Let several files add to one Envoy domain");
+  command->callback([flags] {
+    const auto book = rules::parse(rules::read_source(flags->path, flags->merge_domains));
+    fmt::print("{}The rules are valid.\n", rules::describe(*book));
+  });
 }
 
 }  // namespace penstock::cli

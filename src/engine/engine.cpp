@@ -88,7 +88,8 @@ void Engine::reload(const std::shared_ptr<const rules::Rulebook>& book) {
 
   // A pipe, such as /dev/stdin, cannot be read again.
   std::error_code unknown;
-  if (!watch_rules_ || !is_regular_file(book->source().file, unknown)) return;
+  const std::filesystem::file_status status = std::filesystem::status(book->source().file, unknown);
+  if (!watch_rules_ || !(is_regular_file(status) || is_directory(status))) return;
   const auto install_changed = [this](std::shared_ptr<const rules::Rulebook> changed) {
     install(std::move(changed));
   };

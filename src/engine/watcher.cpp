@@ -15,10 +15,11 @@ constexpr std::chrono::milliseconds poll_interval{400};
 }  // namespace
 
 FileChanges::FileChanges(rules::Source current, Install install, Log log)
-    : file_(std::move(current.file)),
+    : file_(current.file),
+      merge_domains_(current.merge_domains),
       install_(std::move(install)),
       log_(std::move(log)),
-      acted_on_{std::move(current.text)},
+      acted_on_{std::move(current)},
       last_seen_(acted_on_) {}
 
 void FileChanges::poll() {
@@ -31,17 +32,17 @@ void FileChanges::force() { act_on(last_seen_ = read()); }
 
 FileChanges::Content FileChanges::read() const {
   try {
-    return {rules::read_file(file_)};
+    return rules::read_source(file_, merge_domains_);
   } catch (const RulesError& error) {
-    return {error.what(), false};
+    return std::string{error.what()};
   }
 }
 
 void FileChanges::act_on(const Content& content) {
   acted_on_ = content;
   try {
-    if (!content.readable) throw RulesError(content.text);
-    install_(rules::parse({file_, content.text}));
+    if (const auto* trouble = std::get_if<std::string>(&content)) throw RulesError(*trouble);
+    install_(rules::parse(std::get<rules::Source>(content)));
     log_(LogLevel::info, fmt::format("reloaded the rules from {}", file_.string()));
   } catch (const RulesError& error) {
     log_(LogLevel::error, fmt::format("the old rules stay in force: {}", error.what()));

@@ -8,13 +8,14 @@
 #include <penstock/options.hpp>
 #include <string>
 #include <thread>
+#include <variant>
 
 #include "rules/rulebook.hpp"
 
 namespace penstock::engine {
 
-/// Notices when a rules file's content changes. It reads the file again and again rather than asking for
-/// events, which treats writing in place, renaming, swapping a link and network file systems alike.
+/// Notices when the content of a rules file or folder changes. It reads again and again rather than asking
+/// for events, which treats writing in place, renaming, swapping a link and network file systems alike.
 class FileChanges {
  public:
   using Install = std::function<void(std::shared_ptr<const rules::Rulebook>)>;
@@ -27,17 +28,14 @@ class FileChanges {
   void force();
 
  private:
-  /// The file's text, or why it could not be read.
-  struct Content {
-    std::string text;
-    bool readable = true;
-    friend bool operator==(const Content&, const Content&) = default;
-  };
+  /// What is there, or why it could not be read.
+  using Content = std::variant<rules::Source, std::string>;
 
   [[nodiscard]] Content read() const;
   void act_on(const Content& content);
 
   std::filesystem::path file_;
+  bool merge_domains_;
   Install install_;
   Log log_;
   Content acted_on_;

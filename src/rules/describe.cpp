@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <vector>
 
+#include "rules/envoy/describe.hpp"
 #include "rules/quantities.hpp"
 #include "text/quote.hpp"
 
@@ -156,7 +157,7 @@ std::string_view summary(const Policy& policy) {
 }  // namespace
 
 std::string describe(const Rulebook& book) {
-  std::string text;
+  std::string text = envoy::describe(book.domains());
   absl::flat_hash_set<const void*> described;
   for (const Policy& policy : book.policies()) {
     text += fmt::format("policy {}: {}\n", policy.name.text, summary(policy));

@@ -6,13 +6,12 @@
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
-#include <fstream>
-#include <system_error>
 #include <utility>
 
+#include "rules/envoy/read.hpp"
 #include "rules/quantities.hpp"
 #include "rules/yaml_json.hpp"
+#include "text/forwarded.hpp"
 #include "text/quote.hpp"
 
 namespace penstock::rules {
@@ -207,19 +206,72 @@ void read_section(std::vector<Rule>& rules, const Field& section, const Choices<
   }
 }
 
-/// In the order of InvalidRule::Kind.
-constexpr Choices<Reader<RuleSet>, 3> sections{{
+void read_trusted_proxies(Gate& gate, const Field& field) {
+  const Condition proxies{.any_of = scalars(field)};
+  for (const std::string& range : proxies.any_of) {
+    if (!canonical_address(range.substr(0, range.find('/')))) {
+      throw Error(fmt::format("{} is not an IP address, or a range such as 10.0.0.0/8", quote(range)));
+    }
+  }
+  gate.trusted_proxies = Matcher{proxies};
+}
+
+void read_deny_status(Gate& gate, const Field& field) {
+  const std::int64_t status = parse_count(scalar(field));
+  if (status < 400 || status > 599) throw Error("deny_status must be from 400 to 599");
+  gate.deny_status = static_cast<int>(status);
+}
+
+constexpr Choices<Reader<HeaderAttribute>, 2> header_keys{{
+    {"header", [](HeaderAttribute& attribute, const Field& field) { attribute.header = scalar(field); }},
+    {"default", [](HeaderAttribute& attribute, const Field& field) { attribute.fallback = scalar(field); }},
+}};
+
+void read_header_attributes(Gate& gate, const Field& field) {
+  const auto fits_a_header = [](char letter) { return absl::ascii_isgraph(letter) && letter != ':'; };
+  for (const Field& entry : fields(field, "user: {header: X-User-Id}")) {
+    const std::string context = fmt::format("gate: attribute {}: ", quote(entry.key));
+    HeaderAttribute& attribute = gate.attributes.emplace_back(HeaderAttribute{.name = entry.key});
+    read_keys(attribute, fields(entry, "{header: X-User-Id}"), header_keys, context);
+    if (std::ranges::count(reserved_attributes, entry.key) +
+            std::ranges::count(Gate::own_attributes, entry.key) >
+        0) {
+      throw Fault(entry.line, context + "that name has a meaning already; choose another");
+    }
+    if (attribute.header.empty() || !std::ranges::all_of(attribute.header, fits_a_header)) {
+      throw Fault(entry.line, context + "it needs a header's name, as in {header: X-User-Id}");
+    }
+  }
+  if (gate.attributes.size() > Gate::max_attributes) throw Error("it maps at most 32 attributes");
+}
+
+constexpr Choices<Reader<Gate>, 3> gate_keys{{
+    {"trusted_proxies", read_trusted_proxies},
+    {"deny_status", read_deny_status},
+    {"attributes", read_header_attributes},
+}};
+
+struct Sections : RuleSet {
+  Gate gate;
+};
+
+/// The first are in the order of InvalidRule::Kind.
+constexpr Choices<Reader<Sections>, 4> sections{{
     {"limits",
-     [](RuleSet& rules, const Field& section) {
+     [](Sections& rules, const Field& section) {
        read_section(rules.limits, section, limit_keys, InvalidRule::Kind::limit, "{rate: 5/s}");
      }},
     {"breakers",
-     [](RuleSet& rules, const Field& section) {
+     [](Sections& rules, const Field& section) {
        read_section(rules.breakers, section, breaker_keys, InvalidRule::Kind::breaker, "{failure_rate: 30%}");
      }},
     {"policies",
-     [](RuleSet& rules, const Field& section) {
+     [](Sections& rules, const Field& section) {
        read_section(rules.policies, section, policy_keys, InvalidRule::Kind::policy, "{limits: [a, b]}");
+     }},
+    {"gate",
+     [](Sections& rules, const Field& section) {
+       read_keys(rules.gate, fields(section, "{trusted_proxies: [127.0.0.1]}"), gate_keys, "gate: ");
      }},
 }};
 
@@ -236,15 +288,31 @@ int line_of(const InvalidRule& fault, const Node& root) {
   return key != nullptr ? key->line : rule.line;
 }
 
+/// Keeps in `reading` the file that a Fault would be in.
+std::shared_ptr<const Rulebook> compile_folder(Source source, std::filesystem::path& reading) {
+  const std::filesystem::path folder = reading;
+  envoy::Domains domains;
+  for (const Source& part : source.parts) {
+    reading = folder / part.file;
+    envoy::read_domain(*yaml::parse(part.text), source.merge_domains, domains);
+  }
+  return std::make_shared<const Rulebook>(std::move(domains), std::move(source));
+}
+
 std::shared_ptr<const Rulebook> compile(Source source) {
   const std::shared_ptr<const Node> root = yaml::parse(source.text);
+  if (envoy::is_its_format(*root)) {
+    envoy::Domains domains;
+    envoy::read_domain(*root, false, domains);
+    return std::make_shared<const Rulebook>(std::move(domains), std::move(source));
+  }
   if (root->kind == Node::Kind::scalar || root->kind == Node::Kind::list) {
     throw Fault(root->line, "a rules file is a map that begins with limits: or breakers:");
   }
-  RuleSet rules;
+  Sections rules;
   read_keys(rules, root->fields, sections, "");
   try {
-    return std::make_shared<const Rulebook>(rules, std::move(source));
+    return std::make_shared<const Rulebook>(rules, std::move(source), std::move(rules.gate));
   } catch (const InvalidRule& fault) {
     throw Fault(line_of(fault, *root), fault.what());
   } catch (const RulesError& error) {
@@ -254,34 +322,19 @@ std::shared_ptr<const Rulebook> compile(Source source) {
 
 }  // namespace
 
-std::string read_file(const std::filesystem::path& file) {
-  std::ifstream stream{file, std::ios::binary};
-  std::string text;
-  std::array<char, 16384> block{};
-  while (stream && text.size() <= max_file_bytes) {
-    stream.read(block.data(), block.size());
-    text.append(block.data(), stream.gcount());
-  }
-  if (!stream && !stream.eof()) {
-    throw RulesError(fmt::format("{}: {}", file.string(), std::generic_category().message(errno)));
-  }
-  return text;
-}
-
 std::shared_ptr<const Rulebook> parse(Source source) {
-  const std::string name = source.file.empty() ? "rules" : source.file.string();
-  if (source.text.size() > max_file_bytes) throw RulesError(name + ": the rules are larger than 8 MiB");
+  std::filesystem::path name = source.file.empty() ? "rules" : source.file;
+  if (source.text.size() > max_file_bytes)
+    throw RulesError(name.string() + ": the rules are larger than 8 MiB");
   // Absolute, so that a later change of directory does not lose the file.
   if (!source.file.empty()) source.file = std::filesystem::absolute(source.file);
   try {
-    return compile(std::move(source));
+    return source.parts.empty() ? compile(std::move(source)) : compile_folder(std::move(source), name);
   } catch (const Fault& fault) {
-    throw RulesError(fmt::format("{}:{}: {}", name, fault.line, fault.what()));
+    throw RulesError(fmt::format("{}:{}: {}", name.string(), fault.line, fault.what()));
   }
 }
 
-std::shared_ptr<const Rulebook> load(const std::filesystem::path& file) {
-  return parse({file, read_file(file)});
-}
+std::shared_ptr<const Rulebook> load(const std::filesystem::path& path) { return parse(read_source(path)); }
 
 }  // namespace penstock::rules

@@ -28,7 +28,8 @@ bool is_safe_name(std::string_view name) {
 
 }  // namespace
 
-Rulebook::Rulebook(const RuleSet& rules, Source source) : source_(std::move(source)) {
+Rulebook::Rulebook(const RuleSet& rules, Source source, Gate gate)
+    : gate_(std::move(gate)), source_(std::move(source)) {
   // Reserved in full, as policies and indexes point into these.
   limits_.reserve(rules.limits.size());
   breakers_.reserve(rules.breakers.size());
@@ -42,6 +43,9 @@ Rulebook::Rulebook(const RuleSet& rules, Source source) : source_(std::move(sour
   for (const PolicyRule& rule : rules.policies) add(Kind::policy, resolve(rule));
   if (policies_.empty()) throw RulesError("the rules define no limits or breakers");
 }
+
+Rulebook::Rulebook(envoy::Domains domains, Source source)
+    : domains_(std::move(domains)), source_(std::move(source)) {}
 
 void Rulebook::add(Kind kind, Policy policy) {
   const Name name = policy.name;
@@ -111,6 +115,10 @@ const Policy* Rulebook::find(std::string_view name) const {
 }
 
 std::string Rulebook::unknown(std::string_view name) const {
+  if (!domains_.empty()) {
+    return fmt::format("there is no policy {}: rules in Envoy's format answer only gRPC and /json",
+                       quote(name));
+  }
   return fmt::format("there is no {} {}{}",
                      breakers_.empty() ? "policy or limit" : "policy, limit or breaker", quote(name),
                      suggestion(name));

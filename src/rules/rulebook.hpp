@@ -3,7 +3,6 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <cstddef>
-#include <filesystem>
 #include <memory>
 #include <penstock/rules.hpp>
 #include <span>
@@ -12,8 +11,11 @@
 #include <vector>
 
 #include "rules/breaker.hpp"
+#include "rules/envoy/domains.hpp"
+#include "rules/gate.hpp"
 #include "rules/limit.hpp"
 #include "rules/name.hpp"
+#include "rules/source.hpp"
 
 namespace penstock::rules {
 
@@ -33,17 +35,13 @@ struct Policy {
   bool reports = false;
 };
 
-/// Where rules were read from. Empty for rules built in code.
-struct Source {
-  std::filesystem::path file{};
-  std::string text{};
-};
-
 /// Validated, immutable rules. Always owned by a shared_ptr, so that work in flight can keep them alive.
 class Rulebook : public std::enable_shared_from_this<Rulebook> {
  public:
   /// Throws RulesError.
-  explicit Rulebook(const RuleSet& rules, Source source = {});
+  explicit Rulebook(const RuleSet& rules, Source source = {}, Gate gate = {});
+  /// Rules in Envoy's format have no policies.
+  Rulebook(envoy::Domains domains, Source source);
   Rulebook(const Rulebook&) = delete;
   Rulebook& operator=(const Rulebook&) = delete;
 
@@ -61,6 +59,8 @@ class Rulebook : public std::enable_shared_from_this<Rulebook> {
   [[nodiscard]] std::span<const Policy> policies() const {
     return std::span{policies_}.subspan(limits_.size() + breakers_.size());
   }
+  [[nodiscard]] const Gate& gate() const { return gate_; }
+  [[nodiscard]] const envoy::Domains& domains() const { return domains_; }
   [[nodiscard]] const Source& source() const { return source_; }
 
  private:
@@ -75,6 +75,8 @@ class Rulebook : public std::enable_shared_from_this<Rulebook> {
   std::vector<Policy> policies_;
   absl::flat_hash_map<std::string_view, const Policy*> by_name_;
   std::vector<const Policy*> by_id_;
+  Gate gate_;
+  envoy::Domains domains_;
   Source source_;
 };
 

@@ -77,6 +77,35 @@ TEST_F(RulesFile, BrokenOrMissingLeavesTheOldRulesAndSaysSoOnce) {
                                   HasSubstr("No such file")));
 }
 
+TEST(RulesFolder, IsReloadedWhenAnyOfItsFilesChanges) {
+  const support::Scratch folder;
+  const auto with_key = [](const char* key) {
+    return fmt::format("{{domain: d, descriptors: [{{key: {}}}]}}", key);
+  };
+  folder.write("a.yaml", with_key("a"));
+  std::vector<std::size_t> keys;
+  engine::FileChanges changes{
+      rules::parse(rules::read_source(folder.path(), true))->source(),
+      [&](const auto& book) { keys.push_back(book->domains().at("d").children().size()); },
+      [](LogLevel /*level*/, std::string_view /*message*/) {}};
+  const auto poll_twice = [&] {
+    changes.poll();
+    changes.poll();
+  };
+
+  fs::create_directory(folder.path() / "..data");
+  for (const char* passed_over : {"..data/b.yaml", ".a.yaml.swp", "a.yaml~"})
+    folder.write(passed_over, with_key("b"));
+  poll_twice();
+  fs::create_symlink("..data/b.yaml", folder.path() / "b.yaml");
+  poll_twice();
+  folder.write("..data/b.yaml", with_key("a"));  // Now defined twice.
+  poll_twice();
+  fs::remove(folder.path() / "a.yaml");
+  poll_twice();
+  EXPECT_THAT(keys, ElementsAre(2, 1));
+}
+
 TEST_F(RulesFile, IsWatchedByAnEngineThatLoadedIt) {
   const Engine engine{Rules::load(file)};
   const Policy it = engine.policy("it");

@@ -33,7 +33,8 @@ TEST(Validate, ExitsWithTheFileLineAndCause) {
   const Finished result = run({PENSTOCK_BINARY, "validate", file});
   EXPECT_EQ(result.status, 1);
   EXPECT_EQ(result.err, file + ":3: limit \"a\": unknown key \"rat\"; did you mean \"rate\"?\n");
-  EXPECT_THAT(run({PENSTOCK_BINARY, "validate", scratch.path()}).err, HasSubstr("Is a directory"));
+  EXPECT_THAT(run({PENSTOCK_BINARY, "validate", scratch.path()}).err,
+              HasSubstr("rules.yaml:1: unknown key \"limits\" in a file in the format of Envoy's"));
   EXPECT_THAT(run({PENSTOCK_BINARY, "validate", "/dev/zero"}).err, HasSubstr("larger than 8 MiB"));
 }
 

@@ -21,6 +21,30 @@ std::string fault_in(const std::string& yaml) {
 
 std::string described(const std::string& yaml) { return describe(*parse({.text = yaml})); }
 
+TEST(Load, AFaultInTheGateOrInEnvoysFormatNamesItsLineAndCause) {
+  const std::string gate = "limits: {it: {rate: 5/s}}\ngate:\n  ";
+  const std::string envoy = "domain: d\ndescriptors:\n  - ";
+  const std::pair<std::string, const char*> rows[] = {
+      {gate + "trusted_proxies: [proxy.example]", "not an IP address"},
+      {gate + "trusted_proxies: 10.0.0.0/33", "not an address range"},
+      {gate + "deny_status: 200", "from 400 to 599"},
+      {gate + "attributes: {user: X-User}", "takes a map"},
+      {gate + "attributes: {user: {default: a}}", "needs a header's name"},
+      {gate + "attributes: {ip: {header: X-Real-IP}}", "has a meaning already"},
+      {gate + "attributes: {cost: {header: X-Cost}}", "has a meaning already"},
+      {envoy + "{key: a, share_threshold: true}", "needs a value with a *"},
+      {envoy + "{key: a, rate_limit: {unit: day, shadow_mode: true}}", R"("shadow_mode" in rate_limit)"},
+      {envoy + "{key: a, rate_limit: {unit: day}, shadow_mode: maybe}", "true or false"},
+      {envoy + "{key: a, rate_limit: {unit: day, requests_per_unit: 4294967296}}", "from 0 to 4294967295"},
+      {envoy + "{key: a, rate_limit: {requests_per_unit: 1}}", "is not second"},
+      {envoy + "{key: a, rate_limit: {unit: day, name: \xff}}", "not UTF-8"},
+      {envoy + "{key: a, descriptors: {key: b}}", "takes a list"},
+  };
+  for (const auto& [yaml, cause] : rows) {
+    EXPECT_THAT(fault_in(yaml), testing::AllOf(testing::StartsWith("rules:3: "), HasSubstr(cause))) << yaml;
+  }
+}
+
 TEST(Load, AFaultInALimitNamesItsLineAndCause) {
   // Each is the last line of a limit that begins on line 2.
   const std::pair<std::string, const char*> rows[] = {
