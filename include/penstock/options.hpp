@@ -17,7 +17,9 @@ enum class LogLevel : std::uint8_t { info, error };
 using Log = std::function<void(LogLevel, std::string_view message)>;
 
 struct Options {
-  /// `redis://[user:password@]host[:port][/db]` or `unix:///path`. Empty keeps the state in this process.
+  /// `redis://[user:password@]host[:port][/db]`, which may be any node of a Cluster; `unix:///path`; or
+  /// `redis+sentinel://host:port,host:port/master-name`. `rediss` in place of `redis` is verified TLS.
+  /// Empty keeps the state in this process.
   std::string redis{};
   /// Begins every Redis key. Engines share limits when they share a Redis and a prefix.
   std::string prefix = "penstock";
@@ -34,6 +36,21 @@ struct Options {
   Clock clock{};
   /// Hears of each change in a breaker's phase, as `log` does, and under the same terms.
   BreakerCallback on_breaker_change{};
+
+  /// In place of a password in the URL. A file is read again for each connection.
+  std::string redis_password{};
+  std::string redis_password_file{};
+  /// PEM files, read again when they change. Without a CA file the system's roots are trusted, and without a
+  /// key file the key is in the certificate's.
+  std::string redis_ca_file{};
+  std::string redis_cert_file{};
+  std::string redis_key_file{};
+  /// The name that servers' certificates must be for. By default it is the name or IP address dialled.
+  std::string redis_tls_name{};
+  /// The URL's credentials are for the primary, and these for the Sentinels.
+  std::string sentinel_user{};
+  std::string sentinel_password{};
+  std::string sentinel_password_file{};
 };
 
 }  // namespace penstock

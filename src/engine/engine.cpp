@@ -45,8 +45,8 @@ std::unique_ptr<store::Store> make_store(const Options& options, const Log& log)
       std::ranges::any_of(options.prefix, is_unsafe)) {
     throw Error("the prefix must be 1 to 128 printable ASCII characters, without spaces or braces");
   }
-  return std::make_unique<store::RedisStore>(store::RedisStore::Settings{
-      redis::Url::parse(options.redis), options.prefix, options.store_timeout, log});
+  return std::make_unique<store::RedisStore>(
+      store::RedisStore::Settings{redis::Access{options}, options.prefix, log});
 }
 
 }  // namespace

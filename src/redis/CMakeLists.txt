@@ -1,4 +1,6 @@
 penstock_layer(redis
-  SOURCES connection.cpp protocol.cpp url.cpp
+  SOURCES
+    access.cpp address.cpp client.cpp connection.cpp greeting.cpp io.cpp protocol.cpp script.cpp
+    seed_topology.cpp sentinel_topology.cpp servers.cpp slots.cpp tls.cpp url.cpp
   PUBLIC Boost::headers Threads::Threads
-  PRIVATE penstock_text PkgConfig::hiredis)
+  PRIVATE penstock_text OpenSSL::SSL PkgConfig::hiredis)

@@ -1,60 +1,92 @@
 #pragma once
 
-#include <chrono>
-#include <cstdint>
-#include <memory>
+#include <cstddef>
+#include <deque>
+#include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 
+#include "redis/access.hpp"
+#include "redis/greeting.hpp"
+#include "redis/io.hpp"
 #include "redis/protocol.hpp"
-#include "redis/url.hpp"
-
-namespace boost::asio {
-class io_context;
-}
+#include "redis/status.hpp"
+#include "redis/tls.hpp"
 
 namespace penstock::redis {
 
-enum class Status : std::uint8_t {
-  connecting,  ///< Expected to be ready within the timeout, so worth waiting for.
-  ready,
-  away,      ///< Silent for the timeout, or refusing connections.
-  rejected,  ///< As away, but because it does not accept the credentials, the database or the greeting.
-};
-
-/// A pipelined connection to one Redis that reconnects by itself. It never sends a command twice.
-/// Only the thread running its loop may use it, and the loop must not run once it is destroyed.
-class Connection {
+/// A pipelined connection to one server that reconnects by itself. It never sends a command twice.
+/// Only the thread running its loop may use it, and its own callbacks must not destroy it.
+class Connection final : private Socket::Listener {
  public:
-  class Listener {
-   public:
-    /// Replies come in the order of their commands.
-    virtual void on_reply(Reply reply) = 0;
-    /// Once the status leaves `ready`, unanswered commands get no reply. They may or may not have run.
-    virtual void on_status(Status status, std::string_view cause) = 0;
-    /// See request_turn.
-    virtual void on_turn() = 0;
+  /// `access` and `script`, which are for the Greeting, must outlive it. `on_change` hears of each change
+  /// to health(). Nothing is called before the loop runs.
+  Connection(Loop& loop, Address address, const Access& access, const Script* script,
+             std::function<void()> on_change);
 
-   protected:
-    ~Listener() = default;
-  };
+  [[nodiscard]] const Address& address() const { return address_; }
+  [[nodiscard]] const Health& health() const { return health_; }
+  [[nodiscard]] bool ready() const { return health_.status == Status::ready; }
+  /// Whether the first attempt to connect has ended.
+  [[nodiscard]] bool tried() const { return ready() || attempt_ > 0; }
+  /// Once ready.
+  [[nodiscard]] const Greeting::Facts& facts() const { return greeting_.facts(); }
+  /// Whether every handler has been called.
+  [[nodiscard]] bool idle() const { return handlers_.empty(); }
 
-  /// `greeting` is one command that must succeed on each new connection before it is ready.
-  /// Runs `loop` until the status is other than `connecting`.
-  Connection(boost::asio::io_context& loop, Url url, std::chrono::milliseconds timeout, std::string greeting,
-             Listener& listener);
-  Connection(const Connection&) = delete;
-  Connection& operator=(const Connection&) = delete;
-  ~Connection();
-
-  /// The status must be `ready`. Calls no listener before returning.
-  void send(std::string_view command);
-  /// Has on_turn called once the loop has handled the events that are ready now.
-  void request_turn();
+  /// The status must be usable. Returns the buffer to append one command to, for flush to send.
+  [[nodiscard]] std::string& expect(ReplyHandler handler);
+  /// Sends now, or else once ready. Calls nothing before returning.
+  void flush();
 
  private:
-  class Impl;
-  std::unique_ptr<Impl> impl_;
+  void on_dialling() override;
+  void on_connected() override;
+  void on_bytes(std::string_view bytes) override;
+  void on_closed(const std::string& cause) override { lose(Status::connecting, cause); }
+
+  void connect();
+  void greet();
+  void take(Reply reply);
+  void transmit(std::string& commands, std::size_t count);
+
+  [[nodiscard]] Steady::duration patience() const;
+  void watch();
+  void check_for_silence();
+
+  void lose(Status status, std::string cause);
+  /// Leaving `ready`, or becoming unusable, ends every command without a reply.
+  void become(Status status, std::string cause);
+
+  Loop& loop_;
+  Address address_;
+  const Access& access_;
+  const Script* script_;
+  std::function<void()> on_change_;
+  Health health_;
+
+  std::size_t attempt_ = 0;
+  Steady::time_point attempted_at_;
+  std::optional<Socket> socket_;
+  std::optional<TlsSession> tls_;
+  Greeting greeting_;
+  ReplyReader reader_;
+
+  std::deque<ReplyHandler> handlers_;
+  std::string unsent_;
+  std::size_t unsent_count_ = 0;
+  std::string wire_;
+  std::size_t unanswered_ = 0;
+  bool dialling_ = false;
+  Steady::time_point heard_at_;
+
+  Alarm watchdog_{loop_, [this] { check_for_silence(); }};
+  Alarm retry_{loop_, [this] { connect(); }};
+  Alarm overdue_{loop_, [this] {
+                   if (health_.status == Status::connecting)
+                     become(Status::away, "it was not reached in time");
+                 }};
 };
 
 }  // namespace penstock::redis

@@ -52,6 +52,13 @@ std::size_t Reply::size() const { return reply_->elements; }
 
 Reply Reply::operator[](std::size_t index) const { return Reply{*reply_->element[index]}; }
 
+std::string_view Reply::field(std::string_view name) const {
+  for (std::size_t i = 0; i + 1 < size(); i += 2) {
+    if ((*this)[i].text() == name) return (*this)[i + 1].text();
+  }
+  return {};
+}
+
 ReplyReader::ReplyReader() : reader_(redisReaderCreate(), redisReaderFree), reply_(nullptr, freeReplyObject) {
   if (!reader_) throw std::bad_alloc();
 }

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <initializer_list>
 #include <memory>
 #include <optional>
@@ -33,10 +34,15 @@ class Reply {
   /// Zero unless this is an array.
   [[nodiscard]] std::size_t size() const;
   Reply operator[](std::size_t index) const;
+  /// In an array of names and values, the text of the value with this name, or nothing.
+  [[nodiscard]] std::string_view field(std::string_view name) const;
 
  private:
   const redisReply* reply_;
 };
+
+/// Without a reply, the server is away or the connection was lost: the command may or may not have run.
+using ReplyHandler = std::function<void(std::optional<Reply>)>;
 
 class ReplyReader {
  public:

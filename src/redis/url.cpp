@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 #include <sys/un.h>
 
-#include <charconv>
+#include <algorithm>
 #include <penstock/errors.hpp>
 
 #include "text/host.hpp"
@@ -13,73 +13,93 @@ namespace penstock::redis {
 namespace {
 
 constexpr std::size_t npos = std::string_view::npos;
+constexpr std::uint16_t redis_port = 6379;
+constexpr std::uint16_t sentinel_port = 26379;
+constexpr std::size_t max_sentinels = 16;
 
 [[noreturn]] void fail(std::string_view cause) {
-  throw Error(fmt::format("bad Redis URL: {}; write redis://[user:password@]host[:port][/db] or unix:///path",
-                          cause));
+  throw Error(
+      fmt::format("bad Redis URL: {}; write redis://[user:password@]host[:port][/db], rediss://... for TLS, "
+                  "redis+sentinel://host:port,host:port/master-name or unix:///path",
+                  cause));
 }
 
-std::uint16_t number(std::string_view text, std::string_view complaint) {
-  std::uint16_t value = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-  if (error != std::errc{} || end != text.end()) fail(complaint);
-  return value;
+/// Takes from `text` what comes before the separator, and the separator.
+std::string_view take_until(std::string_view& text, char separator) {
+  const std::string_view taken = text.substr(0, text.find(separator));
+  text.remove_prefix(std::min(text.size(), taken.size() + 1));
+  return taken;
 }
 
 std::string percent_decoded(std::string_view text) {
   std::string decoded;
-  if (!percent_decode(text, decoded)) fail("a % in the credentials must be written %25");
+  if (!percent_decode(text, decoded)) fail("a % must be written %25");
   return decoded;
 }
 
-void read_credentials(std::string_view text, Url& url) {
+/// `at` is where the credentials end, if there are any.
+void take_credentials(std::string_view& text, std::size_t at, Url& url) {
+  if (at == npos) return;
+  const std::string_view credentials = text.substr(0, at);
+  text.remove_prefix(at + 1);
   // A lone word is a password, as it is to redis-cli.
-  const std::size_t colon = text.find(':');
-  if (colon != npos) url.user = percent_decoded(text.substr(0, colon));
-  url.password = percent_decoded(text.substr(colon + 1));
+  const std::size_t colon = credentials.find(':');
+  if (colon != npos) url.user = percent_decoded(credentials.substr(0, colon));
+  url.password = percent_decoded(credentials.substr(colon + 1));
 }
 
-void read_address(std::string_view text, Url& url) {
-  const auto [host, port] = split_host(text);
+Address read_address(std::string_view text, std::uint16_t default_port) {
+  const auto [host, port_text] = split_host(text);
   if (!text.starts_with('[') && host.find(':') != npos) fail("an IPv6 address goes in brackets");
-  if (!port.empty()) url.port = number(port, "the port is not from 1 to 65535");
-  if (url.port == 0) fail("the port is not from 1 to 65535");
+  const std::uint16_t port = port_text.empty() ? default_port : small_number(port_text).value_or(0);
+  if (port == 0) fail("the port is not from 1 to 65535");
   if (host.empty()) fail("the host is missing");
-  url.host = host;
+  return {std::string{host}, port};
+}
+
+Url read_unix(std::string_view text) {
+  Url url;
+  if (!text.starts_with('/')) take_credentials(text, text.rfind("@/"), url);
+  if (!text.starts_with('/')) fail("a socket's path must be absolute");
+  if (text.size() >= sizeof(sockaddr_un::sun_path)) fail("the socket's path is too long");
+  url.addresses.push_back({.host = std::string{text}});
+  return url;
 }
 
 }  // namespace
 
 Url Url::parse(std::string_view text) {
-  Url url;
-  if (constexpr std::string_view scheme = "unix://"; text.starts_with(scheme)) {
-    url.socket_path = text.substr(scheme.size());
-    if (!url.socket_path.starts_with('/')) fail("a socket's path must be absolute");
-    if (url.socket_path.size() >= sizeof(sockaddr_un::sun_path)) fail("the socket's path is too long");
-    return url;
-  }
-  if (text.starts_with("rediss://")) fail("TLS is not supported");
-  if (text.starts_with("redis+sentinel://")) fail("Sentinel is not supported");
-  constexpr std::string_view scheme = "redis://";
-  if (!text.starts_with(scheme)) fail("the scheme is missing or unknown");
-  text.remove_prefix(scheme.size());
+  const std::size_t scheme_end = text.find("://");
+  if (scheme_end == npos) fail("the scheme is missing");
+  const std::string_view scheme = text.substr(0, scheme_end);
+  text.remove_prefix(scheme_end + 3);
+  if (scheme == "unix") return read_unix(text);
+  const bool sentinel = scheme == "redis+sentinel" || scheme == "rediss+sentinel";
+  if (!sentinel && scheme != "redis" && scheme != "rediss") fail("the scheme is unknown");
 
-  if (const std::size_t at = text.rfind('@'); at != npos) {
-    read_credentials(text.substr(0, at), url);
-    text.remove_prefix(at + 1);
-  }
+  Url url{.tls = scheme.starts_with("rediss")};
+  take_credentials(text, text.rfind('@'), url);
   if (text.find_first_of("?# ") != npos) fail("it takes no query, fragment or space");
-  const std::size_t slash = text.find('/');
-  if (slash != npos && slash + 1 < text.size()) {
-    url.database = number(text.substr(slash + 1), "the database is not a number");
-  }
-  read_address(text.substr(0, slash), url);
+
+  std::string_view hosts = take_until(text, '/');
+  if (!sentinel && hosts.find(',') != npos) fail("it takes one address; any node leads to a whole Cluster");
+  do {
+    url.addresses.push_back(read_address(take_until(hosts, ','), sentinel ? sentinel_port : redis_port));
+  } while (!hosts.empty());
+  if (url.addresses.size() > max_sentinels) fail("it takes at most 16 Sentinels");
+
+  if (sentinel) url.master_name = percent_decoded(take_until(text, '/'));
+  if (sentinel && url.master_name.empty()) fail("the master's name is missing");
+  const std::optional<std::uint16_t> database = text.empty() ? 0 : small_number(text);
+  if (!database) fail("the database is not a number");
+  url.database = *database;
   return url;
 }
 
-std::string Url::address() const {
-  if (!socket_path.empty()) return socket_path;
-  return host.find(':') == npos ? fmt::format("{}:{}", host, port) : fmt::format("[{}]:{}", host, port);
+std::string Url::place() const {
+  std::string text;
+  for (const Address& address : addresses) text += (text.empty() ? "" : ",") + address.text();
+  return has_sentinels() ? fmt::format("{}/{}", text, master_name) : text;
 }
 
 }  // namespace penstock::redis

@@ -3,20 +3,29 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
+
+#include "redis/address.hpp"
 
 namespace penstock::redis {
 
 struct Url {
-  /// `redis://[[user]:password@]host[:port][/db]` or `unix:///path`. Throws Error, whose message never
-  /// repeats any of the text, as that may hold a password.
+  /// One of these, where CREDENTIALS is `[user]:password@` and `rediss` in place of `redis` means TLS:
+  ///
+  ///     redis://[CREDENTIALS]host[:port][/db]
+  ///     redis+sentinel://[CREDENTIALS]host[:port][,host[:port]]/master-name[/db]
+  ///     unix://[CREDENTIALS]/path
+  ///
+  /// Throws Error, whose message never repeats any of the text, as that may hold a password.
   static Url parse(std::string_view text);
 
-  /// Where the server is, without the credentials.
-  [[nodiscard]] std::string address() const;
+  [[nodiscard]] bool has_sentinels() const { return !master_name.empty(); }
+  /// Where it leads, without the credentials.
+  [[nodiscard]] std::string place() const;
 
-  std::string host{};
-  std::uint16_t port = 6379;
-  std::string socket_path{};  ///< Takes the place of host and port.
+  std::vector<Address> addresses{};  ///< The one server's, or the Sentinels'.
+  std::string master_name{};
+  bool tls = false;
   std::string user{};
   std::string password{};
   std::uint16_t database = 0;

@@ -17,7 +17,7 @@ penstock_layer(store
     plan.cpp step.cpp
     memory/memory_store.cpp
     redis/batch.cpp redis/batcher.cpp redis/format.cpp redis/program.cpp redis/redis_board.cpp
-    redis/redis_store.cpp redis/spent_keys.cpp
+    redis/redis_lane.cpp redis/redis_store.cpp redis/relay.cpp redis/spent_keys.cpp
   PUBLIC penstock_rules penstock_redis
-  PRIVATE OpenSSL::Crypto PkgConfig::xxhash)
+  PRIVATE PkgConfig::xxhash)
 target_include_directories(penstock_store PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

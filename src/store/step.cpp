@@ -184,4 +184,8 @@ Decision unavailable() {
           .retry_after = retry_when_unavailable};
 }
 
+Decision overloaded() {
+  return {.allowed = false, .reason = Reason::unavailable, .retry_after = retry_when_unavailable};
+}
+
 }  // namespace penstock::store

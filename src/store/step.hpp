@@ -36,5 +36,7 @@ std::optional<Decision> foregone(const Plan& plan);
 
 /// The answer when the store cannot give one.
 Decision unavailable();
+/// The answer when it could, but not in time. It is not `degraded`, as the limits are still in force.
+Decision overloaded();
 
 }  // namespace penstock::store

@@ -19,7 +19,7 @@ class Courier {
   virtual ~Courier() = default;
 
   /// Either answers now and leaves `done` alone, or takes `done` and calls it once, later, from the loop.
-  /// Plans are applied in order, except that after a script flush one call may overtake another.
+  /// Plans are applied in order, unless they are in different slots of a Cluster or Redis has one sent again.
   [[nodiscard]] virtual std::optional<Decision> submit(const Plan& plan, DecisionCallback& done) = 0;
 };
 
@@ -30,7 +30,6 @@ class Lane : public Courier {
   [[nodiscard]] virtual bool idle() const = 0;
   /// Whether the store is answering.
   [[nodiscard]] virtual bool ready() const = 0;
-  /// The first call may run the loop, so it must not come from a handler.
   virtual Board& board() = 0;
 };
 

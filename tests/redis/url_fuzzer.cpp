@@ -7,7 +7,7 @@
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   try {
-    if (penstock::redis::Url::parse(std::string(data, data + size)).address().empty()) std::abort();
+    if (penstock::redis::Url::parse(std::string(data, data + size)).place().empty()) std::abort();
   } catch (const penstock::Error& error) {
     if (!std::string_view{error.what()}.starts_with("bad Redis URL")) std::abort();
   }

@@ -5,7 +5,7 @@
 #include <random>
 
 #include "rig.hpp"
-#include "store/redis/batcher.hpp"
+#include "store/redis/redis_lane.hpp"
 
 namespace penstock::tests {
 namespace {
@@ -178,11 +178,12 @@ TEST(RedisStore, ChargesCannotGrowALogPastItsBound) {
 
 TEST(RedisStore, BatchesAreCappedAndWaitingIsBounded) {
   Rig rig{Kind::redis_uncached, per_user("rate: 1000000/h")};
-  constexpr int bound = store::Batcher::max_waiting;
+  constexpr int bound = store::RedisLane::max_waiting;
   const std::vector<Decision> decisions = rig.ask_all(std::vector<Ask>(bound + 1, user("a")));
   EXPECT_EQ(std::ranges::count(decisions, true, &Decision::allowed), bound);
   EXPECT_EQ(decisions.back().reason, Reason::unavailable);
-  EXPECT_EQ(rig.redis().calls("evalsha"), bound / store::Batch::max_plans);
+  EXPECT_FALSE(decisions.back().degraded);
+  EXPECT_EQ(rig.redis().calls("evalsha"), bound / store::Batch::max_weight);
 }
 
 TEST(RedisStore, ARememberedLogIsNotTrustedBeyondWhatWasReadOfIt) {

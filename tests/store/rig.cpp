@@ -64,7 +64,8 @@ Rig::Rig(Kind kind, const std::string& yaml, std::size_t max_keys)
   } else {
     const Log log = [](LogLevel /*level*/, std::string_view message) { std::cerr << message << '\n'; };
     store_ = std::make_unique<store::RedisStore>(store::RedisStore::Settings{
-        redis::Url::parse(server_.emplace().url()), "penstock", std::chrono::seconds{30}, log, clock});
+        redis::Access{{.redis = server_.emplace().url(), .store_timeout = std::chrono::seconds{30}}},
+        "penstock", log, clock});
   }
   lane_ = store_->open_lane(*loop_);
 }

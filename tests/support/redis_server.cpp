@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <hiredis/hiredis.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <span>
 #include <stdexcept>
@@ -22,7 +23,13 @@ void flatten(const redisReply& reply, std::vector<std::string>& leaves) {
 
 RedisServer::RedisServer(std::vector<std::string> arguments) : arguments_(std::move(arguments)) { start(); }
 
-std::string RedisServer::url() const { return fmt::format("redis://127.0.0.1:{}", port_); }
+std::string RedisServer::url() const {
+  return fmt::format("{}://127.0.0.1:{}", speaks_tls() ? "rediss" : "redis", port());
+}
+
+bool RedisServer::has(std::string_view argument) const {
+  return std::ranges::count(arguments_, argument) > 0;
+}
 
 std::vector<std::string> RedisServer::call(const std::vector<std::string>& command) {
   std::vector<const char*> words;
@@ -52,21 +59,34 @@ std::int64_t RedisServer::calls(std::string_view command) {
   return statistics.empty() ? 0 : std::stoll(statistics.substr(statistics.find('=') + 1));
 }
 
+void RedisServer::replicate(RedisServer& primary) {
+  primary.call({"CONFIG", "SET", "repl-diskless-sync", "no"});
+  call({"REPLICAOF", "127.0.0.1", std::to_string(primary.port())});
+  if (!eventually([&] { return info("master_link_status") == "up"; })) {
+    throw std::runtime_error("the replica did not catch up: " + process().out());
+  }
+}
+
 void RedisServer::kill() { process_.reset(); }
 
 void RedisServer::start() {
   const char* program = std::getenv("PENSTOCK_TEST_REDIS");
+  const bool sentinel = has("--sentinel");
+  const std::uint16_t plain_port = speaks_tls() ? plain_port_.number() : port();
   std::vector<std::string> command{program != nullptr ? program : "redis-server"};
-  command.insert(command.end(), {"--bind", "127.0.0.1", "--port", std::to_string(port_)});
+  if (sentinel) command.push_back(directory_.write("sentinel.conf", ""));
+  command.insert(command.end(), {"--bind", "127.0.0.1", "--port", std::to_string(plain_port)});
+  if (speaks_tls()) command.insert(command.end(), {"--tls-port", std::to_string(port())});
   command.insert(command.end(), {"--save", "", "--dir", directory_.path().string()});
   command.insert(command.end(), arguments_.begin(), arguments_.end());
   Process& server = process_.emplace(command);
 
-  const auto listening = [&] { return server.out().find("eady to accept connections") != std::string::npos; };
+  const std::string_view sign = sentinel ? "Sentinel ID is" : "eady to accept connections";
+  const auto listening = [&] { return server.out().find(sign) != std::string::npos; };
   if (!eventually([&] { return listening() || !server.running(); }) || !listening()) {
     throw std::runtime_error(fmt::format("{} did not start: {}{}", command[0], server.out(), server.err()));
   }
-  connection_.reset(redisConnect("127.0.0.1", port_), redisFree);
+  connection_.reset(redisConnect("127.0.0.1", plain_port), redisFree);
 }
 
 }  // namespace penstock::support

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "support/process.hpp"
+#include "support/reserved_port.hpp"
 
 struct redisContext;
 
@@ -16,10 +17,10 @@ namespace penstock::support {
 /// A private redis-server on loopback. PENSTOCK_TEST_REDIS names another program to run in its place.
 class RedisServer {
  public:
-  /// Returns once it answers.
+  /// Returns once it answers. With `--sentinel` it is a Sentinel. With `--tls-cert-file`, port() speaks TLS.
   explicit RedisServer(std::vector<std::string> arguments = {});
 
-  [[nodiscard]] std::uint16_t port() const { return port_; }
+  [[nodiscard]] std::uint16_t port() const { return port_.number(); }
   [[nodiscard]] std::string url() const;
   [[nodiscard]] Process& process() { return process_.value(); }
 
@@ -31,13 +32,21 @@ class RedisServer {
   /// How often a command, named in lower case, has been run, by scripts too.
   std::int64_t calls(std::string_view command);
 
+  /// Returns once it has the primary's data.
+  void replicate(RedisServer& primary);
+  [[nodiscard]] bool is_primary() { return call({"ROLE"}).at(0) == "master"; }
+
   void kill();
   /// Starts it again, empty, on the same port.
   void start();
 
  private:
+  [[nodiscard]] bool has(std::string_view argument) const;
+  [[nodiscard]] bool speaks_tls() const { return has("--tls-cert-file"); }
+
   std::vector<std::string> arguments_;
-  std::uint16_t port_ = free_port();
+  ReservedPort port_;
+  ReservedPort plain_port_;  ///< For call(), when the other speaks TLS.
   Scratch directory_;
   std::optional<Process> process_;
   std::shared_ptr<redisContext> connection_;

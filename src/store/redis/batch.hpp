@@ -1,93 +1,106 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "redis/protocol.hpp"
+#include "redis/script.hpp"
 #include "store/redis/format.hpp"
+#include "store/redis/job.hpp"
 #include "store/redis/program.hpp"
 #include "store/redis/spent_keys.hpp"
 
 namespace penstock::store {
 
-class RedisStore;
-
-/// The plans that go to Redis in one script call, from gathering them to answering them. It does no I/O,
+/// The jobs that go to Redis in one script call, from gathering them to deciding them. It does no I/O,
 /// and is used again and again, so that it soon stops allocating.
 class Batch {
  public:
-  /// These bound how long one call holds Redis.
-  static constexpr std::size_t max_keys = 256;
-  static constexpr std::size_t max_plans = 256;
+  /// This bounds how long one call holds Redis.
+  static constexpr std::size_t max_weight = 256;
 
-  enum class Script : std::uint8_t { by_hash, in_full };
+  explicit Batch(SpentKeys& spent) : spent_(spent) {}
 
-  Batch(std::string_view prefix, SpentKeys& spent) : prefix_(prefix), spent_(spent) {}
+  /// False, leaving `recipient` alone, if the job must go in a later batch. An empty batch takes any job.
+  /// The caller keeps to max_weight.
+  bool add(const Job& job, Recipient& recipient);
+  [[nodiscard]] std::size_t size() const { return entries_.size(); }
+  [[nodiscard]] std::size_t weight() const { return std::max(keys_.size(), entries_.size()); }
+  /// Whether all its jobs do to one key what this one does.
+  [[nodiscard]] bool has_only_the_like_of(const Job& job) const;
 
-  /// False, leaving `done` alone, if the plan must go in a later batch. An empty batch takes any plan.
-  bool add(const Plan& plan, DecisionCallback& done);
-  [[nodiscard]] std::size_t size() const { return plans_.size(); }
-  [[nodiscard]] bool full() const { return keys_.size() >= max_keys || plans_.size() >= max_plans; }
-
-  /// The command to send now. With `now`, the script uses that time in place of Redis's.
-  std::string_view command(Script script, std::optional<Instant> now);
-  [[nodiscard]] Script sent_as() const { return sent_as_; }
+  /// For a call that leaves now. With `now`, the script uses that time in place of Redis's.
+  void write_arguments(redis::Arguments& out, const KeyShape& shape, std::optional<Instant> now);
 
   /// Whether the reply has the shape of the script's.
   [[nodiscard]] bool understands(redis::Reply reply) const;
-  /// Each answers every plan and leaves the batch empty.
-  void complete(redis::Reply reply);
-  void fail(RedisStore& store);
+  /// Works out every job's decision, and returns Redis's time.
+  Instant decide(redis::Reply reply);
+  /// For a call that may have run, though nothing more will be heard of it.
+  void lose();
+
+  [[nodiscard]] Job job(std::size_t index) const;
+  [[nodiscard]] Recipient& recipient(std::size_t index) { return entries_[index].recipient; }
+  // These two once decided. The marks match the job's claims; see Job::mark.
+  [[nodiscard]] const Decision& decision(std::size_t index) const { return decisions_[index]; }
+  [[nodiscard]] std::span<const Instant> marks(std::size_t index) const {
+    return part(marks_, entries_[index]);
+  }
+
+  void clear();
 
  private:
   struct Key {
     Fingerprint fingerprint;
     const rules::Limit* limit = nullptr;
-    std::uint32_t name_start = 0;
-    std::uint32_t name_size = 0;
+    KeyId id;
     std::uint32_t epoch = 0;
     bool refused = false;
     bool refunded = false;
   };
-  struct Waiting {
-    DecisionCallback done;
+  struct Entry {
+    Recipient recipient;
+    const rules::Rulebook* book = nullptr;
     TicketId ticket = 0;
+    std::optional<Instant> mark;
     Action action = Action::take;
     std::uint16_t first_claim = 0;
     std::uint16_t claims = 0;
   };
 
+  /// An entry's part of something that has an item for each claim.
+  template <class Item>
+  static std::span<const Item> part(const std::vector<Item>& items, const Entry& entry) {
+    return std::span{items}.subspan(entry.first_claim, entry.claims);
+  }
   /// Holds the key's number plus one, or zero if the batch does not have it.
   std::uint16_t& index_entry(const Fingerprint& key);
-  [[nodiscard]] Demand demand_of(const Waiting& plan) const {
-    return {plan.action, std::span{claims_}.subspan(plan.first_claim, plan.claims), plan.ticket};
-  }
-  void decide(Instant now);
+  void replay(const Entry& entry, Instant now);
   void tell_spent_keys(Instant now);
-  void answer();
 
-  std::string_view prefix_;
   SpentKeys& spent_;
 
   std::vector<std::shared_ptr<const rules::Rulebook>> books_;
   std::vector<Key> keys_;
-  std::array<std::uint16_t, 4 * max_keys> index_{};
-  std::string names_;
-  std::vector<Waiting> plans_;
+  std::array<std::uint16_t, 4 * max_weight> index_{};
+  std::vector<Entry> entries_;
   std::vector<Claim> claims_;
   std::vector<std::uint16_t> claim_keys_;
+  std::vector<KeyId> claim_ids_;
   Program program_;
 
-  std::string command_;
-  Script sent_as_ = Script::by_hash;
+  std::string name_;
   Steady::time_point sent_at_;
   std::vector<Snapshot> snapshots_;
   std::vector<Decision> decisions_;
+  std::vector<Instant> marks_;
 };
 
 }  // namespace penstock::store

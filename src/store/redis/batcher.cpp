@@ -1,114 +1,259 @@
 #include "store/redis/batcher.hpp"
 
-#include <fmt/core.h>
-
-#include <penstock/errors.hpp>
+#include <algorithm>
+#include <utility>
+#include <vector>
 
 namespace penstock::store {
 namespace {
 
+using namespace std::chrono_literals;
 using redis::Status;
 
-/// Full batches follow each other without waiting, so that Redis works on one while we answer another.
-constexpr std::size_t max_in_flight = 4;
-constexpr std::size_t max_spare = 8;
+/// A job is answered this long after the timeout at the latest. The wait lets silence be seen as an outage.
+constexpr std::chrono::milliseconds grace = 30ms;
+/// What a call costs Redis, in keys.
+constexpr std::size_t weight_of_a_call = 4;
+/// How long after TRYAGAIN a tag's keys go one to a call.
+constexpr std::chrono::milliseconds moving_time = 500ms;
+constexpr std::size_t spare_for_a_server = 8;
 
-std::string load_script() {
-  std::string command;
-  redis::add_command(command, {"SCRIPT", "LOAD", step_script()});
-  return command;
+const redis::Script& script() {
+  static const redis::Script script{step_script()};
+  return script;
 }
 
 }  // namespace
 
-Batcher::Batcher(RedisStore& store, boost::asio::io_context& loop) : store_(store), loop_(loop) {
-  const RedisStore::Settings& settings = store.settings();
-  connection_.emplace(loop, settings.url, settings.timeout, load_script(),
-                      static_cast<redis::Connection::Listener&>(*this));
-  if (status_ == Status::rejected) {
-    throw Error(fmt::format("Redis at {} refuses us: {}", settings.url.address(), first_trouble_));
+Batcher::Batcher(RedisStore& store, redis::Loop& loop, Listener& listener)
+    : store_(store),
+      listener_(listener),
+      timeout_(store.settings().access.timeout),
+      turn_(loop, [this] { take_turn(); }),
+      deadline_(loop, [this] { end_what_is_overdue(); }),
+      client_(loop, store.settings().access, script(), *this) {
+  for (std::size_t tag = 0; tag < tag_count; ++tag) {
+    tags_[tag].slot = redis::slot_of(text_of(static_cast<Tag>(tag)));
   }
-  store_.report(first_trouble_);
+  store_.report(health());
 }
 
-std::optional<Decision> Batcher::submit(const Plan& plan, DecisionCallback& done) {
-  if (status_ == Status::away || status_ == Status::rejected) return store_.without_redis(plan.demand());
-  if (waiting_ >= max_waiting) return unavailable();
-  ++waiting_;
-  if (unsent_.empty() || !unsent_.back().add(plan, done)) {
-    if (spare_.empty()) spare_.emplace_back(store_.settings().prefix, store_.spent_keys());
-    unsent_.splice(unsent_.end(), spare_, spare_.begin());
-    unsent_.back().add(plan, done);
+bool Batcher::add(const Job& job, Recipient& recipient) {
+  const Tag tag = client_.is_cluster() ? tag_of(job.keys.front()) : 0;
+  const redis::Client::Route way = route(tag);
+  if (!is_usable(way.status)) return false;
+
+  Parcel* parcel = tags_[tag].open(job.urgent);
+  const bool one_key = tags_[tag].moving_until.has_value();
+  if (parcel == nullptr || (one_key && !parcel->batch.has_only_the_like_of(job)) ||
+      !parcel->batch.add(job, recipient)) {
+    parcel = &open_parcel(tag, job.urgent, way.server);
+    parcel->batch.add(job, recipient);
   }
-  send_what_is_due(false);
-  return std::nullopt;
+  ++size_;
+  parcel->since = std::min(parcel->since, job.since);
+  if (!deadline_.is_set()) deadline_.set(parcel->since + timeout_ + grace);
+
+  Queue& queue = *parcel->queue;
+  if (parcel->batch.weight() >= std::min(Batch::max_weight, queue.throttle.allowance())) close(*parcel);
+  send_what_is_due(queue, false);
+  // Requests that the loop has read but not yet handled can still join.
+  if (queue.in_flight.empty()) request_turn();
+  return true;
 }
 
-void Batcher::send_what_is_due(bool even_if_not_full) {
-  while (status_ == Status::ready && !unsent_.empty() && in_flight_.size() < max_in_flight) {
-    if (unsent_.size() > 1 || unsent_.front().full() || (even_if_not_full && in_flight_.empty())) {
-      send_first_of(unsent_, Batch::Script::by_hash);
-    } else {
-      // Requests that the loop has read but not yet handled can still join.
-      if (in_flight_.empty()) connection_->request_turn();
-      return;
-    }
-  }
+bool Batcher::is_moving(Tag tag) {
+  std::optional<Steady::time_point>& until = tags_[tag].moving_until;
+  if (until && Steady::now() > *until) until.reset();
+  return until.has_value();
 }
 
-void Batcher::send_first_of(Batches& batches, Batch::Script script) {
-  const Clock& clock = store_.settings().clock;
-  in_flight_.splice(in_flight_.end(), batches, batches.begin());
-  connection_->send(in_flight_.back().command(script, clock ? std::optional{clock()} : std::nullopt));
+Batcher::Parcel& Batcher::open_parcel(Tag tag, bool urgent, redis::Servers::Id server) {
+  while (queues_.size() <= server) queues_.emplace_back(timeout_ / 4);
+  Queue& queue = queues_[server];
+  if (spare_.empty()) spare_.emplace_back(store_.spent_keys());
+  Parcel& parcel = spare_.front();
+  queue.unsent(urgent).splice(queue.unsent(urgent).end(), spare_, spare_.begin());
+  parcel.urgent = urgent;
+  parcel.tag = tag;
+  parcel.queue = &queue;
+  parcel.since = Steady::now();
+  parcel.overdue = false;
+  tags_[tag].open(urgent) = &parcel;
+  return parcel;
 }
 
-void Batcher::on_reply(redis::Reply reply) {
-  // A script that Redis does not know has not run. After any other error it may have, in part.
-  if (reply.is_error("NOSCRIPT") && in_flight_.front().sent_as() == Batch::Script::by_hash) {
-    send_first_of(in_flight_, Batch::Script::in_full);
-    return;
+void Batcher::close(const Parcel& parcel) {
+  if (is_open(parcel)) tags_[parcel.tag].open(parcel.urgent) = nullptr;
+}
+
+void Batcher::request_turn() {
+  if (!turn_.is_set()) turn_.set_now();
+}
+
+void Batcher::take_turn() {
+  for (Queue& queue : queues_) send_what_is_due(queue, queue.in_flight.empty());
+  Parcels ending;
+  ending.swap(set_aside_);
+  for (Parcel& parcel : ending) {
+    end(parcel, route(parcel.tag).status == Status::ready ? Setback::overload : Setback::away);
   }
-  const bool understood = in_flight_.front().understands(reply);
-  if (!understood) store_.report(reply.is_error() ? reply.text() : "its reply is not the script's");
-  if (std::exchange(failing_, !understood) && understood) store_.report("");
-  finish_first_of(in_flight_, [&](Batch& batch) {
-    send_what_is_due(true);
-    if (understood) {
-      batch.complete(reply);
-    } else {
-      batch.fail(store_);
+  recycle(ending);
+}
+
+std::optional<Batcher::Parcels::iterator> Batcher::next_due(Queue& queue, bool even_if_open) {
+  const auto is_due = [&](const Parcels& unsent) {
+    return !unsent.empty() && (even_if_open || !is_open(unsent.front()));
+  };
+  if (!is_due(queue.ordinary) && !is_due(queue.urgent)) return std::nullopt;
+  const auto next = queue.unsent(!queue.urgent.empty()).begin();
+  if (queue.weight_in_flight >= queue.throttle.allowance() || route(next->tag).status == Status::connecting) {
+    return std::nullopt;
+  }
+  return next;
+}
+
+void Batcher::send_what_is_due(Queue& queue, bool even_if_open) {
+  if (!next_due(queue, even_if_open)) return;
+  const Steady::time_point now = Steady::now();
+  client_.pipelined([&] {
+    while (const std::optional<Parcels::iterator> next = next_due(queue, even_if_open)) {
+      // What is sent needs time for its reply, or a flood would have Redis work only on answers that are
+      // late.
+      const Parcel& parcel = **next;
+      const bool in_time = now - parcel.since < (parcel.urgent ? timeout_ : timeout_ * 3 / 4);
+      if (in_time && route(parcel.tag).status == Status::ready) {
+        send(*next, now);
+      } else {
+        set_aside(*next);
+      }
     }
   });
 }
 
-void Batcher::on_status(Status status, std::string_view cause) {
-  status_ = status;
-  failing_ = false;
-  if (!connection_) {
-    first_trouble_ = cause;
-    return;
-  }
-  if (status != Status::connecting || !in_flight_.empty()) store_.report(cause);
-  if (status == Status::ready) {
-    send_what_is_due(true);
-    return;
-  }
-  fail_all(in_flight_);
-  if (status != Status::connecting) fail_all(unsent_);
+void Batcher::send(Parcels::iterator parcel, Steady::time_point now) {
+  close(*parcel);
+  Queue& queue = *parcel->queue;
+  queue.in_flight.splice(queue.in_flight.end(), queue.unsent(parcel->urgent), parcel);
+  queue.weight_in_flight += parcel->batch.weight() + weight_of_a_call;
+  parcel->sent_at = now;
+
+  const RedisStore::Settings& settings = store_.settings();
+  parcel->batch.write_arguments(arguments_, {settings.prefix, client_.is_cluster()},
+                                settings.clock ? std::optional{settings.clock()} : std::nullopt);
+  client_.run(script(), tags_[parcel->tag].slot, arguments_,
+              [this, parcel](std::optional<redis::Reply> reply) { hear(parcel, reply); });
 }
 
-template <class Answer>
-void Batcher::finish_first_of(Batches& batches, Answer answer) {
-  // On no list while its callbacks run, as they may submit more.
-  Batches finishing;
-  finishing.splice(finishing.end(), batches, batches.begin());
-  waiting_ -= finishing.front().size();
-  answer(finishing.front());
-  if (spare_.size() < max_spare) spare_.splice(spare_.begin(), finishing);
+void Batcher::hear(Parcels::iterator parcel, std::optional<redis::Reply> reply) {
+  Queue& queue = *parcel->queue;
+  Batch& batch = parcel->batch;
+  // On no list while its listener runs, as that may add more.
+  Parcels ending;
+  ending.splice(ending.end(), queue.in_flight, parcel);
+  queue.weight_in_flight -= batch.weight() + weight_of_a_call;
+  send_what_is_due(queue, queue.in_flight.empty());
+
+  if (reply && batch.understands(*reply)) {
+    const Steady::time_point now = Steady::now();
+    queue.throttle.hear(batch.weight(), parcel->sent_at, batch.decide(*reply), now);
+    note(queue, parcel->tag, "");
+    listener_.on_decided(batch);
+  } else if (reply && reply->text().starts_with("TRYAGAIN")) {
+    // Waiting would not help: keys that do not exist yet count as not having moved.
+    tags_[parcel->tag].moving_until = Steady::now() + moving_time;
+    end(*parcel, Setback::moving);
+  } else {
+    if (reply) {
+      note(queue, parcel->tag, reply->is_error() ? reply->text() : "its reply is not the script's");
+    } else {
+      queue.throttle.hear_silence();
+      store_.report(health());
+    }
+    batch.lose();
+    end(*parcel, Setback::away);
+  }
+  recycle(ending);
 }
 
-void Batcher::fail_all(Batches& batches) {
-  while (!batches.empty()) finish_first_of(batches, [&](Batch& batch) { batch.fail(store_); });
+void Batcher::note(Queue& queue, Tag tag, std::string_view error) {
+  if (error == queue.last_call.cause) return;
+  queue.last_call = {error.empty() ? Status::ready : Status::away, std::string{error},
+                     client_.place_of(tags_[tag].slot)};
+  store_.report(health());
+}
+
+redis::Health Batcher::health() const {
+  redis::Health worst = client_.health();
+  for (const Queue& queue : queues_) {
+    if (queue.last_call.status > worst.status) worst = queue.last_call;
+  }
+  return worst;
+}
+
+void Batcher::on_change() {
+  std::vector<bool> serving(queues_.size());
+  for (const TagState& tag : tags_) {
+    const redis::Client::Route way = client_.route(tag.slot);
+    if (way.status == Status::ready && way.server < serving.size()) serving[way.server] = true;
+  }
+  for (std::size_t server = 0; server < queues_.size(); ++server) {
+    if (!serving[server]) queues_[server].last_call = {};
+  }
+  // A dropped connection is no news unless it costs an answer.
+  if (const redis::Health now = health(); now.status != Status::connecting) store_.report(now);
+  request_turn();
+}
+
+void Batcher::on_eviction_policy(const redis::Address& server, std::string_view policy) {
+  store_.warn_of_eviction(server, policy);
+}
+
+void Batcher::end_what_is_overdue() {
+  const Steady::time_point too_old = Steady::now() - timeout_ - grace;
+  Steady::time_point oldest = Steady::time_point::max();
+  std::vector<Parcel*> overdue;
+  for (Queue& queue : queues_) {
+    for (Parcels* parcels : {&queue.urgent, &queue.ordinary, &queue.in_flight}) {
+      for (auto next = parcels->begin(); next != parcels->end();) {
+        const auto parcel = next++;
+        if (parcel->since > too_old) {
+          oldest = std::min(oldest, parcel->since);
+        } else if (parcels != &queue.in_flight) {
+          set_aside(parcel);
+        } else if (!std::exchange(parcel->overdue, true)) {
+          overdue.push_back(&*parcel);
+        }
+      }
+    }
+  }
+  if (oldest != Steady::time_point::max()) deadline_.set(oldest + timeout_ + grace);
+  for (Parcel* parcel : overdue) end(*parcel, Setback::overdue);
+}
+
+void Batcher::set_aside(Parcels::iterator parcel) {
+  close(*parcel);
+  set_aside_.splice(set_aside_.end(), parcel->queue->unsent(parcel->urgent), parcel);
+  request_turn();
+}
+
+void Batcher::end(Parcel& parcel, Setback setback) {
+  for (std::size_t i = 0; i < parcel.batch.size(); ++i) {
+    Job job = parcel.batch.job(i);
+    job.since = parcel.since;
+    Recipient recipient = std::exchange(parcel.batch.recipient(i), {});
+    listener_.on_setback(job, recipient, setback);
+  }
+}
+
+void Batcher::recycle(Parcels& parcels) {
+  for (const Parcel& parcel : parcels) size_ -= parcel.batch.size();
+  const std::size_t max_spare =
+      (spare_for_a_server * queues_.size()) + (client_.is_cluster() ? 2 * tag_count : 0);
+  while (!parcels.empty() && spare_.size() < max_spare) {
+    parcels.front().batch.clear();
+    spare_.splice(spare_.begin(), parcels, parcels.begin());
+  }
 }
 
 }  // namespace penstock::store

@@ -1,57 +1,133 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
+#include <cstdint>
+#include <deque>
 #include <list>
 #include <optional>
-#include <string>
+#include <span>
 
-#include "redis/connection.hpp"
+#include "redis/client.hpp"
 #include "store/redis/batch.hpp"
-#include "store/redis/redis_board.hpp"
 #include "store/redis/redis_store.hpp"
+#include "store/redis/tags.hpp"
+#include "store/redis/throttle.hpp"
 
 namespace penstock::store {
 
-/// A lane to Redis. Whatever arrives while a call is in flight goes into the next, so an idle lane sends at
-/// once and a busy one sends less for each decision the busier it gets.
-class Batcher final : public Lane, private redis::Connection::Listener {
+/// Gets jobs to Redis in batches, one tag to a batch. Whatever arrives while a server has calls in flight
+/// goes into the next ones, so an idle lane sends at once and a busy one sends less for each job the busier
+/// it gets.
+class Batcher final : private redis::Client::Listener {
  public:
-  /// Past this many waiting plans, more are answered `unavailable`.
-  static constexpr std::size_t max_waiting = 65536;
+  enum class Setback : std::uint8_t {
+    away,      ///< Redis is away. The job may have run.
+    overload,  ///< Redis is answering, but the job could not be sent in time. It has not run.
+    overdue,   ///< As overload, but it was sent, and on_decided may yet hear of it without a recipient.
+    moving,    ///< Its slot is on its way to another server. It has not run, and can go again key by key.
+  };
 
-  Batcher(RedisStore& store, boost::asio::io_context& loop);
+  /// Each job ends in one call, from the loop. It may add more jobs.
+  class Listener {
+   public:
+    virtual void on_decided(Batch& batch) = 0;
+    virtual void on_setback(const Job& job, Recipient& recipient, Setback setback) = 0;
 
-  std::optional<Decision> submit(const Plan& plan, DecisionCallback& done) override;
-  [[nodiscard]] bool idle() const override { return waiting_ == 0; }
-  [[nodiscard]] bool ready() const override { return status_ == redis::Status::ready && !failing_; }
-  Board& board() override { return board_ ? *board_ : board_.emplace(store_.settings(), loop_); }
+   protected:
+    ~Listener() = default;
+  };
+
+  /// Runs `loop` as redis::Client does.
+  Batcher(RedisStore& store, redis::Loop& loop, Listener& listener);
+
+  /// False, leaving `recipient` alone, if its Redis is away. On a Cluster the job must have its keys, all
+  /// with one tag, and only one key while that tag is moving.
+  [[nodiscard]] bool add(const Job& job, Recipient& recipient);
+  [[nodiscard]] bool is_moving(Tag tag);
+  /// The jobs that it holds.
+  [[nodiscard]] std::size_t size() const { return size_; }
+  /// Whether the loop has something to send when it next runs.
+  [[nodiscard]] bool about_to_send() const { return turn_.is_set(); }
+
+  [[nodiscard]] redis::Health health() const;
+  redis::Client& client() { return client_; }
 
  private:
-  /// Batches move from list to list without allocating.
-  using Batches = std::list<Batch>;
+  struct Queue;
+  struct Parcel {
+    explicit Parcel(SpentKeys& spent) : batch(spent) {}
 
-  void on_reply(redis::Reply reply) override;
-  void on_status(redis::Status status, std::string_view cause) override;
-  void on_turn() override { send_what_is_due(true); }
+    Batch batch;
+    Tag tag = 0;
+    Queue* queue = nullptr;
+    Steady::time_point since;  ///< Of its oldest job.
+    Steady::time_point sent_at;
+    bool urgent = false;
+    bool overdue = false;
+  };
+  /// Parcels move from list to list without allocating.
+  using Parcels = std::list<Parcel>;
 
-  void send_what_is_due(bool even_if_not_full);
-  void send_first_of(Batches& batches, Batch::Script script);
-  /// Takes the first batch out, has `answer` answer it, and keeps it for reuse.
-  template <class Answer>
-  void finish_first_of(Batches& batches, Answer answer);
-  void fail_all(Batches& batches);
+  /// The parcels for one server.
+  struct Queue {
+    explicit Queue(Steady::duration patience) : throttle(patience) {}
+
+    Parcels& unsent(bool of_urgent) { return of_urgent ? urgent : ordinary; }
+
+    Parcels urgent;
+    Parcels ordinary;
+    Parcels in_flight;
+    std::size_t weight_in_flight = 0;
+    Throttle throttle;
+    redis::Health last_call;
+  };
+
+  struct TagState {
+    /// The unsent parcel that new jobs join.
+    Parcel*& open(bool of_urgent) { return of_urgent ? urgent : ordinary; }
+
+    redis::Slot slot = 0;
+    Parcel* urgent = nullptr;
+    Parcel* ordinary = nullptr;
+    std::optional<Steady::time_point> moving_until;
+  };
+
+  void on_change() override;
+  void on_eviction_policy(const redis::Address& server, std::string_view policy) override;
+
+  [[nodiscard]] redis::Client::Route route(Tag tag) const { return client_.route(tags_[tag].slot); }
+  Parcel& open_parcel(Tag tag, bool urgent, redis::Servers::Id server);
+  [[nodiscard]] bool is_open(const Parcel& parcel) {
+    return tags_[parcel.tag].open(parcel.urgent) == &parcel;
+  }
+  void close(const Parcel& parcel);
+
+  void request_turn();
+  void take_turn();
+  std::optional<Parcels::iterator> next_due(Queue& queue, bool even_if_open);
+  void send_what_is_due(Queue& queue, bool even_if_open);
+  void send(Parcels::iterator parcel, Steady::time_point now);
+  void hear(Parcels::iterator parcel, std::optional<redis::Reply> reply);
+  void note(Queue& queue, Tag tag, std::string_view error);
+
+  void end_what_is_overdue();
+  void set_aside(Parcels::iterator parcel);
+  void end(Parcel& parcel, Setback setback);
+  void recycle(Parcels& parcels);
 
   RedisStore& store_;
-  boost::asio::io_context& loop_;
-  std::optional<RedisBoard> board_;
-  Batches unsent_;
-  Batches in_flight_;
-  Batches spare_;
-  std::size_t waiting_ = 0;
-  redis::Status status_ = redis::Status::connecting;
-  bool failing_ = false;  ///< The last call got an error.
-  std::optional<redis::Connection> connection_;
-  std::string first_trouble_;
+  Listener& listener_;
+  Steady::duration timeout_;
+  std::array<TagState, tag_count> tags_;
+  std::deque<Queue> queues_;  ///< By server.
+  Parcels set_aside_;         ///< They will not be sent, and end at the next turn.
+  Parcels spare_;
+  std::size_t size_ = 0;
+  redis::Arguments arguments_;
+  redis::Alarm turn_;
+  redis::Alarm deadline_;
+  redis::Client client_;
 };
 
 }  // namespace penstock::store

@@ -1,11 +1,9 @@
 #include "store/redis/format.hpp"
 
-#include <fmt/format.h>
-#include <openssl/sha.h>
-
 #include <algorithm>
-#include <array>
 #include <boost/endian/conversion.hpp>
+
+#include "store/redis/tags.hpp"
 
 namespace penstock::store {
 namespace {
@@ -56,17 +54,17 @@ Holders read_holders(std::string_view bytes) {
 
 }  // namespace
 
-void append_key(std::string& out, std::string_view prefix, const KeyId& key) {
-  key.append_text(out.append(prefix).append(":1:"));
+void append_key(std::string& out, const KeyShape& shape, const KeyId& key) {
+  out.append(shape.prefix);
+  if (shape.tagged) {
+    out.append(":1{").append(text_of(tag_of(key))).append("}");
+  } else {
+    out.append(":1:");
+  }
+  key.append_text(out);
 }
 
 Instant take_instant(std::string_view& bytes) { return Instant{Micros{take<instant_bytes>(bytes)}}; }
-
-std::string sha1_in_hex(std::string_view script) {
-  std::array<unsigned char, SHA_DIGEST_LENGTH> digest{};
-  SHA1(reinterpret_cast<const unsigned char*>(script.data()), script.size(), digest.data());
-  return fmt::format("{:02x}", fmt::join(digest, ""));
-}
 
 void Snapshot::read(const rules::Limit& limit, std::string_view value) {
   exact_until_ = Instant::max();

@@ -2,7 +2,8 @@
 //
 // A key is PREFIX:1:HASH. HASH is the first 12 bytes, in base64url, of the SHA-256 of the limit's signature
 // and its length-prefixed `per` values. The limit's name is only in the hash: spelling it out would take most
-// keys past 30 bytes, which costs Redis a tenth more time and memory.
+// keys past 30 bytes, which costs Redis a tenth more time and memory. On a Cluster a key is
+// PREFIX:1{TAG}HASH, which just stays within that; tags.hpp gives the tags.
 //
 // Numbers are unsigned and little-endian; times are Unix microseconds.
 //
@@ -25,11 +26,14 @@ namespace penstock::store {
 
 constexpr std::size_t instant_bytes = 7;
 
-void append_key(std::string& out, std::string_view prefix, const KeyId& key);
+struct KeyShape {
+  std::string_view prefix;
+  bool tagged = false;
+};
+
+void append_key(std::string& out, const KeyShape& shape, const KeyId& key);
 /// Removes a time from the start of `bytes`.
 Instant take_instant(std::string_view& bytes);
-/// The name by which Redis knows a script.
-std::string sha1_in_hex(std::string_view script);
 
 /// A counter's state as the script reported it.
 class Snapshot {

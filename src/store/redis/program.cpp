@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <boost/endian/conversion.hpp>
+#include <utility>
 
 namespace penstock::store {
 namespace {
@@ -79,6 +80,7 @@ void Program::clear() {
   keys_.clear();
   parts_.clear();
   runs_.clear();
+  give_backs_.clear();
   tickets_.clear();
 }
 
@@ -116,6 +118,18 @@ void Program::add_plan(const Demand& demand, std::span<const std::uint16_t> keys
                    .slots = slots});
 }
 
+/// Takes with one mark were made as one, so they lose one refill between them.
+void Program::add_give_back(std::uint16_t key, std::int64_t units, Instant mark) {
+  if (std::exchange(keys_[key].given_back, true)) {
+    for (GiveBack& earlier : give_backs_) {
+      if (earlier.key != key || earlier.mark != mark) continue;
+      earlier.units += units;
+      return;
+    }
+  }
+  give_backs_.push_back({key, units, mark});
+}
+
 /// A take can join a like run if nothing has touched its keys since, as the order then makes no difference.
 Program::Run* Program::run_to_join(Action action, std::span<const Claim> claims,
                                    std::span<const std::uint16_t> keys) {
@@ -137,7 +151,7 @@ bool Program::is_lone(const Run& run) const {
   const Part& part = parts_[run.first_part];
   const Key& key = keys_[part.key];
   return run.action == Action::take && run.times == 1 && run.parts == 1 && run.slots == 0 && key.runs == 1 &&
-         part.units == part.need && !is_log(*limits_[key.limit]);
+         !key.given_back && part.units == part.need && !is_log(*limits_[key.limit]);
 }
 
 std::string_view Program::encode(std::optional<Instant> now) {
@@ -155,6 +169,18 @@ std::string_view Program::encode(std::optional<Instant> now) {
   encoded_ += tickets_;
   pack_number(encoded_, std::ranges::count(keys_, nullptr, &Key::slots));
   if (now) pack_number(encoded_, now->time_since_epoch().count());
+  return encoded_;
+}
+
+/// Each one's key, among the shared keys, its units and its mark.
+std::string_view Program::encode_give_backs() {
+  if (give_backs_.empty()) return {};
+  numbers_.clear();
+  for (const auto& [key, units, mark] : give_backs_) {
+    numbers_.insert(numbers_.end(), {keys_[key].shared_position, units, mark.time_since_epoch().count()});
+  }
+  encoded_.clear();
+  pack_array(encoded_, numbers_);
   return encoded_;
 }
 
@@ -176,7 +202,7 @@ void Program::encode_lone_groups() {
 void Program::encode_shared_keys() {
   for (std::size_t number = 0; number < keys_.size(); ++number) {
     Key& key = keys_[number];
-    if (key.slots != nullptr || is_lone(runs_[key.last_run])) continue;
+    if (key.slots != nullptr || (key.runs > 0 && is_lone(runs_[key.last_run]))) continue;
     numbers_.push_back(key.limit + 1);
     key.shared_position = static_cast<std::uint16_t>(numbers_.size());
     key_order_.push_back(static_cast<std::uint16_t>(number));

@@ -23,9 +23,13 @@ class Program {
   void add_key(const rules::Limit& limit);
   /// `keys` matches the claims.
   void add_plan(const Demand& demand, std::span<const std::uint16_t> keys);
+  /// See Job::mark. The script makes these before it applies any plan.
+  void add_give_back(std::uint16_t key, std::int64_t units, Instant mark);
 
-  /// The script's argument. With `now` it uses that time in place of Redis's.
+  /// The script's first argument. With `now` it uses that time in place of Redis's.
   std::string_view encode(std::optional<Instant> now);
+  /// After encode, whose result it ends: the second argument, or nothing.
+  std::string_view encode_give_backs();
   /// After encode: the keys' numbers, in the order in which the script takes them and answers for them.
   [[nodiscard]] std::span<const std::uint16_t> key_order() const { return key_order_; }
 
@@ -36,6 +40,12 @@ class Program {
     std::uint16_t runs = 0;
     std::uint16_t last_run = 0;
     std::uint16_t shared_position = 0;  ///< From 1, among the shared keys or, for slots, among all.
+    bool given_back = false;
+  };
+  struct GiveBack {
+    std::uint16_t key = 0;
+    std::int64_t units = 0;
+    Instant mark;
   };
   struct Part {
     std::uint16_t key = 0;
@@ -64,6 +74,7 @@ class Program {
   std::vector<Key> keys_;
   std::vector<Part> parts_;
   std::vector<Run> runs_;
+  std::vector<GiveBack> give_backs_;
   std::string tickets_;  ///< One for each run that has slots.
 
   std::vector<std::uint16_t> key_order_;

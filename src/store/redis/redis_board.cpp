@@ -13,7 +13,7 @@ namespace {
 using algorithms::Micros;
 using std::chrono::milliseconds;
 
-constexpr std::string_view script =
+constexpr std::string_view script_text =
 #include "board.lua.inc"
     ;
 
@@ -67,48 +67,19 @@ std::optional<News> news_in(redis::Reply reply) {
   return news;
 }
 
-std::string load_script() {
-  std::string command;
-  redis::add_command(command, {"SCRIPT", "LOAD", script});
-  return command;
-}
-
 }  // namespace
 
-RedisBoard::RedisBoard(const RedisStore::Settings& settings, boost::asio::io_context& loop)
-    : settings_(settings) {
-  connection_.emplace(loop, settings.url, settings.timeout, load_script(),
-                      static_cast<redis::Connection::Listener&>(*this));
-}
-
 void RedisBoard::exchange(const Posting& posting, Callback done) {
-  if (!ready_) {
-    done(std::nullopt);
-    return;
-  }
-  static const std::string hash = sha1_in_hex(script);
+  static const redis::Script script{script_text};
   const Call call = call_for(posting, settings_.prefix, settings_.clock ? settings_.clock() : Instant{});
-  std::string command;
-  redis::begin_command(command, 3 + call.keys.size() + call.arguments.size());
-  redis::add_word(command, script_loaded_ ? "EVALSHA" : "EVAL");
-  redis::add_word(command, script_loaded_ ? hash : script);
-  redis::add_word(command, std::to_string(call.keys.size()));
-  for (const std::string& key : call.keys) redis::add_word(command, key);
-  for (const std::string& argument : call.arguments) redis::add_word(command, argument);
-  waiting_.push_back(std::move(done));
-  connection_->send(command);
-}
-
-void RedisBoard::on_reply(redis::Reply reply) {
-  script_loaded_ = !reply.is_error("NOSCRIPT");
-  const Callback done = std::move(waiting_.front());
-  waiting_.pop_front();
-  done(news_in(reply));
-}
-
-void RedisBoard::on_status(redis::Status status, std::string_view /*cause*/) {
-  script_loaded_ = ready_ = status == redis::Status::ready;
-  for (const Callback& done : std::exchange(waiting_, {})) done(std::nullopt);
+  redis::Arguments arguments;
+  arguments.begin(call.keys.size());
+  for (const std::string& key : call.keys) arguments.add(key);
+  for (const std::string& argument : call.arguments) arguments.add(argument);
+  client_.run(script, redis::slot_of(call.keys.front()), arguments,
+              [done = std::move(done)](std::optional<redis::Reply> reply) {
+                done(reply ? news_in(*reply) : std::nullopt);
+              });
 }
 
 }  // namespace penstock::store

@@ -4,12 +4,13 @@
 
 #include <utility>
 
-#include "store/redis/batcher.hpp"
+#include "store/redis/redis_lane.hpp"
 
 namespace penstock::store {
 namespace {
 
 constexpr std::chrono::seconds quiet_time{10};
+constexpr std::size_t max_warnings = 1000;
 
 std::function<Steady::time_point()> steady_from(const Clock& clock) {
   if (!clock) return Steady::now;
@@ -22,7 +23,7 @@ RedisStore::RedisStore(Settings settings)
     : settings_(std::move(settings)), spent_keys_(steady_from(settings_.clock)) {}
 
 std::optional<Decision> RedisStore::try_apply(const Plan& plan) {
-  if (plan.action() == Action::take) return spent_keys_.refusal(plan);
+  if (plan.action() == Action::take) return spent_keys_.refusal(plan.demand());
   if (plan.action() >= Action::release) return std::nullopt;
   // So that a check made right behind it is not judged on the state before it.
   for (const Claim& claim : plan.claims()) spent_keys_.forget(claim.key);
@@ -32,10 +33,13 @@ std::optional<Decision> RedisStore::try_apply(const Plan& plan) {
 Decision RedisStore::without_redis(const Demand& /*demand*/) { return unavailable(); }
 
 std::unique_ptr<Lane> RedisStore::open_lane(boost::asio::io_context& loop) {
-  return std::make_unique<Batcher>(*this, loop);
+  return std::make_unique<RedisLane>(*this, loop);
 }
 
-void RedisStore::report(std::string_view trouble) {
+void RedisStore::report(const redis::Health& health) {
+  const std::string trouble = health.status == redis::Status::ready
+                                  ? ""
+                                  : fmt::format("Redis at {} is unavailable: {}", health.place, health.cause);
   const std::scoped_lock lock{report_mutex_};
   if (trouble == reported_) return;
   // A fault that hits only some calls would otherwise log twice for each of them.
@@ -46,11 +50,20 @@ void RedisStore::report(std::string_view trouble) {
   }
   reported_ = trouble;
   if (trouble.empty()) {
-    settings_.log(LogLevel::info, fmt::format("Redis at {} is answering", settings_.url.address()));
+    settings_.log(LogLevel::info, fmt::format("Redis at {} is answering", health.place));
   } else {
-    settings_.log(LogLevel::error,
-                  fmt::format("Redis at {} is unavailable: {}", settings_.url.address(), trouble));
+    settings_.log(LogLevel::error, trouble);
   }
+}
+
+void RedisStore::warn_of_eviction(const redis::Address& server, std::string_view policy) {
+  const std::string warning = fmt::format(
+      "warning: Redis at {} has maxmemory-policy {}, and a key that it evicts gets its whole limit back; "
+      "set noeviction",
+      server.text(), policy);
+  const std::scoped_lock lock{report_mutex_};
+  if (warnings_.size() < max_warnings && warnings_.insert(warning).second)
+    settings_.log(LogLevel::error, warning);
 }
 
 }  // namespace penstock::store

@@ -1,24 +1,24 @@
 #pragma once
 
-#include <chrono>
 #include <mutex>
 #include <penstock/options.hpp>
+#include <set>
 #include <string>
 #include <string_view>
 
-#include "redis/url.hpp"
+#include "redis/access.hpp"
+#include "redis/status.hpp"
 #include "store/redis/spent_keys.hpp"
 #include "store/store.hpp"
 
 namespace penstock::store {
 
-/// State in Redis. This holds what the lanes share; each lane has its own connection and batches.
+/// State in Redis. This holds what the lanes share; each lane has its own connections and batches.
 class RedisStore final : public Store {
  public:
   struct Settings {
-    redis::Url url;
+    redis::Access access;
     std::string prefix;
-    std::chrono::milliseconds timeout;
     Log log;
     /// Replaces Redis's clock, for tests. Keys expire by the real one, so it must run ahead of that.
     Clock clock{};
@@ -34,8 +34,9 @@ class RedisStore final : public Store {
 
   [[nodiscard]] const Settings& settings() const { return settings_; }
   SpentKeys& spent_keys() { return spent_keys_; }
-  /// Logs what is wrong with Redis, or with no `trouble` that all is well, unless that is no news.
-  void report(std::string_view trouble);
+  /// Each logs, unless that is no news.
+  void report(const redis::Health& health);
+  void warn_of_eviction(const redis::Address& server, std::string_view policy);
 
  private:
   Settings settings_;
@@ -44,6 +45,7 @@ class RedisStore final : public Store {
   std::string reported_;
   std::string last_trouble_;
   Steady::time_point last_trouble_at_;
+  std::set<std::string> warnings_;
 };
 
 }  // namespace penstock::store

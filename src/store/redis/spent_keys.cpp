@@ -8,19 +8,19 @@ namespace penstock::store {
 SpentKeys::SpentKeys(std::function<Steady::time_point()> clock)
     : clock_(std::move(clock)), tags_(slots), entries_(slots) {}
 
-std::optional<Decision> SpentKeys::refusal(const Plan& plan) {
+std::optional<Decision> SpentKeys::refusal(const Demand& take) {
   // With a key missing, the answer could name the wrong limit or too early a retry.
   const auto tagged = [&](const Claim& claim) {
     return tags_[slot_of(claim.key)].key.load(std::memory_order_relaxed) == tag_of(claim.key);
   };
-  if (!std::ranges::all_of(plan.claims(), tagged)) return std::nullopt;
+  if (!std::ranges::all_of(take.claims, tagged)) return std::nullopt;
 
   const Steady::time_point local_now = now();
   Instant redis_now = Instant::min();
   Instant exact_until = Instant::max();
   PerClaim<Snapshot> snapshots;
   PerClaim<Counter> counters;
-  for (const Claim& claim : plan.claims()) {
+  for (const Claim& claim : take.claims) {
     Entry& entry = entries_[slot_of(claim.key)];
     const std::scoped_lock lock{entry.mutex};
     if (!tagged(claim) || entry.key != claim.key) return std::nullopt;
@@ -35,7 +35,7 @@ std::optional<Decision> SpentKeys::refusal(const Plan& plan) {
     counters.push_back(snapshots.emplace_back(entry.snapshot).counter());
   }
 
-  const Decision decision = step(plan.demand(), counters, redis_now);
+  const Decision decision = step(take, counters, redis_now);
   const auto looks_ahead = decision.retry_after.value_or(std::chrono::milliseconds{1});
   // Less a millisecond, as retry_after was rounded up.
   if (decision.allowed || redis_now + looks_ahead - std::chrono::milliseconds{1} >= exact_until)

@@ -33,7 +33,7 @@ class SpentKeys {
   [[nodiscard]] Steady::time_point now() const { return clock_(); }
 
   /// The refusal of a take, if every one of its keys is known and they refuse it.
-  std::optional<Decision> refusal(const Plan& plan);
+  std::optional<Decision> refusal(const Demand& take);
 
   /// Read before asking Redis about a key, and passed to remember, which drops news older than a forget.
   [[nodiscard]] std::uint32_t epoch(const Fingerprint& key) const { return tags_[slot_of(key)].epoch; }

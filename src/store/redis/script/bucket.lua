@@ -112,8 +112,22 @@ return function(values, now, size, capacity, backlog, ceiling, gain, step, carry
     return ahead > 0 and divide(ahead - 1, step, step - credit + gain - 1, gain) or 0
   end
 
+  -- Had the units not been taken, the bucket might have been full for part of the time since, and regained
+  -- nothing. So all that it can have regained stays used.
+  local function give_back(index, units, taken_at)
+    local used, _, _, credit, stamp = pass(index, index, 0)
+    if used == 0 then return true end
+    local regained, ticks = divide(math.max(stamp - taken_at, 0), gain, 0, step)
+    if regained >= units then return false end
+    used, credit = used - units + regained, credit - ticks
+    if credit < 0 then used, credit = used + 1, credit + step end
+    close(index, math.max(used, 0), true, credit, stamp)
+    return used <= 0
+  end
+
   return {
     size = size, capacity = capacity, backlog = backlog, ceiling = ceiling,
     open = function(index) return pass(index, index, 0) end, close = close, take_each = pass, wait = wait,
+    give_back = give_back,
   }
 end

@@ -8,7 +8,7 @@
 -- the key. A key that holds anything we did not write opens empty. Slots, whose keys come last, are
 -- not numbers but sets of tickets, and slots.lua deals with them.
 --
--- ARGV[1] is made by program.cpp, and format.hpp describes the values. Numbers are doubles: they are exact
+-- ARGV is made by program.cpp, and format.hpp describes the values. Numbers are doubles: they are exact
 -- below 2^53, and must be formatted with %d before Redis sees them.
 
 local TAKE, REFUND = 0, 1
@@ -36,6 +36,7 @@ local values = rate_keys > 0 and redis.call('MGET', unpack(KEYS, 1, rate_keys)) 
 ---@field open fun(index: number): number, number, number, any, any
 ---@field close fun(index: number, used: number, refunded: number|false, a: any, b: any)
 ---@field take_each fun(first: number, last: number, units: number) Opens, takes from and closes each key.
+---@field give_back fun(index: number, units: number, mark: number): any True if the key is gone.
 ---@field wait? fun(used: number, units: number, a: any): number Until the turn of a take that is admitted.
 ---@field reveal? fun(units: number, a: any, b: any) Puts in the answer the entry of the nth oldest unit.
 ---@field excerpt? fun(a: any, b: any): string The answer for a key that is too big to send whole.
@@ -61,6 +62,17 @@ for at = 1, #lone_groups, 3 do
   local limit, units, count = limits[lone_groups[at]], lone_groups[at + 1], lone_groups[at + 2]
   if units <= limit.size then limit.take_each(lone + 1, lone + count, units) end
   lone = lone + count
+end
+
+-- These come first, so that the answer, which holds the keys as they then stand, needs no twin for them.
+if ARGV[2] then
+  local give_backs = cmsgpack.unpack(ARGV[2])
+  for at = 1, #give_backs, 3 do
+    local key, units, mark = unpack(give_backs, at, at + 2)
+    local index = lone + key
+    local gone = limits[shared_limits[key]].give_back(index, units, mark)
+    values[index] = not gone and redis.call('MGET', KEYS[index])[1]
+  end
 end
 
 ---@class Counter

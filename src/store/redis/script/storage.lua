@@ -5,7 +5,7 @@ local keys, call, unpack_bytes, format = KEYS, redis.call, struct.unpack, string
 local ENTRY, ENTRY_SIZE = '<I7I6I6', 19
 
 -- `read` gives an entry's expiry and the running total before and after it. `write` keeps the entries from
--- `first` to `last`, with `head` in place of the first if given, adds `a` and perhaps `b`, and sets the
+-- `first` to `last`, with `head` in place of the first if given, adds one or more others, and sets the
 -- expiry. `excerpt` is what the answer holds of the entries from `first` on.
 ---@class Storage
 ---@field load fun(index: number, value: any): any Gives the source that the other functions take.
@@ -21,11 +21,12 @@ local function in_string()
     load = function(_, value) return value or '' end,
     length = function(text) return #text % ENTRY_SIZE == 0 and #text / ENTRY_SIZE or 0 end,
     read = function(text, position) return unpack_bytes(ENTRY, text, (position - 1) * ENTRY_SIZE + 1) end,
-    write = function(key, text, expiry, first, last, head, a, b)
+    write = function(key, text, expiry, first, last, head, a, b, ...)
+      if b then a = table.concat({ a, b, ... }) end
       if last >= first then
         a = (head or '') .. text:sub((head and first or first - 1) * ENTRY_SIZE + 1, last * ENTRY_SIZE) .. a
       end
-      call('SET', key, b and a .. b or a, 'PXAT', expiry)
+      call('SET', key, a, 'PXAT', expiry)
     end,
     excerpt = function(text, first) return text:sub((first - 1) * ENTRY_SIZE + 1) end,
   }
@@ -47,14 +48,16 @@ local function in_list()
       list.seen[position] = entry
       return unpack_bytes(ENTRY, entry)
     end,
-    write = function(key, list, expiry, first, last, head, a, b)
+    write = function(key, list, expiry, first, last, head, ...)
       if last >= first then
         call('LTRIM', key, format('%d', first - 1), format('%d', last - 1))
         if head then call('LSET', key, '0', head) end
-      elseif list.exists then
+      elseif list.exists and list.length == 0 then
         call('DEL', key)
       end
-      if b then call('RPUSH', key, a, b) else call('RPUSH', key, a) end
+      call('RPUSH', key, ...)
+      -- Not by deleting it first: while a Cluster moves the slot, a script may not touch a key that is gone.
+      if last < first and list.length > 0 then call('LTRIM', key, format('%d', list.length), '-1') end
       call('PEXPIREAT', key, expiry)
     end,
     excerpt = function(list, first)

@@ -4,6 +4,8 @@ local keys, call, pack, format = KEYS, redis.call, struct.pack, string.format
 local storages = require('storage')
 
 local ENTRY, WRAP, MAX_ENTRIES, MAX_USED = storages.entry, 2 ^ 48, 100000, 1e14
+-- A give-back rewrites every entry since its take, so it gives up past this many.
+local MAX_REWRITTEN = 256
 
 -- The first position from `low` to `high` that passes the test, or high + 1. It is nearly always close to
 -- `low`, so the strides start small.
@@ -113,13 +115,36 @@ return function(values, now, is_log, count, slice, shift, lag, joins_newest)
     end
   end
 
+  -- Only the entry that the units joined can give them back: from any other, they would be someone else's.
+  local function give_back(index, units, expires)
+    local used, _, _, source, first = open(index)
+    if used == 0 then return true end
+    local last = length(source)
+    local at = last
+    while at > first and last - at < MAX_REWRITTEN and read(source, at) > expires do at = at - 1 end
+    local found, start, finish = read(source, at)
+    if found ~= expires then return false end
+    units = math.min(units, (finish - start) % WRAP)
+
+    -- From the entry before it, so that there is one to write even if it was the newest and is now empty.
+    local from, entries, newest = math.max(first, at - 1), {}, 0
+    for position = from, last do
+      local expiry, before, after = read(source, position)
+      if position > at then before = (before - units) % WRAP end
+      if position >= at then after = (after - units) % WRAP end
+      if before ~= after then entries[#entries + 1], newest = pack(ENTRY, expiry, before, after), expiry end
+    end
+    if #entries == 0 then return call('DEL', keys[index]) end
+    write(keys[index], source, format('%d', (newest + 999) / 1000), first, from - 1, nil, unpack(entries))
+  end
+
   local function reveal(units, source, first)
     if first <= length(source) then read(source, position_of(units, source, first)) end
   end
 
   return {
     size = count, capacity = count, backlog = MAX_USED, ceiling = MAX_USED,
-    open = open, close = close, take_each = take_each,
+    open = open, close = close, take_each = take_each, give_back = give_back,
     reveal = storage.partial and reveal or nil, excerpt = storage.partial and storage.excerpt or nil,
   }
 end

@@ -1,0 +1,126 @@
+#include "redis/client.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <penstock/errors.hpp>
+#include <utility>
+
+namespace penstock::redis {
+namespace {
+
+/// Servers that disagree on who has a slot would otherwise pass a call back and forth.
+constexpr int max_redirects = 8;
+constexpr std::size_t max_spare = 128;
+
+}  // namespace
+
+Client::Client(Loop& loop, const Access& access, const Script& main_script, Listener& listener)
+    : access_(access),
+      listener_(listener),
+      servers_(loop, access, main_script, [this](Servers::Id server) { on_server_change(server); }),
+      topology_((access.url.has_sentinels() ? follow_sentinels : discover_from_seed)(
+          loop, access, servers_, [this] { on_change(); })),
+      fail_unroutable_(loop, [this] {
+        for (const auto call : std::exchange(unroutable_, {})) finish(call, std::nullopt);
+      }) {
+  run_until(loop, [this] { return tried(); });
+  if (const Health first = health(); first.status == Status::rejected) {
+    throw Error(fmt::format("Redis at {} cannot be used: {}", first.place, first.cause));
+  }
+  started_ = true;
+}
+
+bool Client::tried() const {
+  const auto was_tried = [this](Servers::Id server) { return servers_[server].tried(); };
+  return topology_->tried() && std::ranges::all_of(topology_->primaries(), was_tried);
+}
+
+Client::Route Client::route(Slot slot) const {
+  const Servers::Id server = topology_->primary_of(slot);
+  return server == Servers::nobody ? Route{} : Route{server, servers_[server].health().status};
+}
+
+std::string Client::place_of(Slot slot) const {
+  const Servers::Id server = topology_->primary_of(slot);
+  return server == Servers::nobody ? access_.url.place() : servers_[server].address().text();
+}
+
+Health Client::health() const {
+  Health worst = topology_->health();
+  for (const Servers::Id server : topology_->primaries()) {
+    if (servers_[server].health().status > worst.status) worst = servers_[server].health();
+  }
+  if (worst.place.empty()) worst.place = access_.url.place();
+  return worst;
+}
+
+void Client::on_server_change(Servers::Id server) {
+  const Connection& connection = servers_[server];
+  if (connection.ready() && !connection.facts().eviction_policy.empty()) {
+    listener_.on_eviction_policy(connection.address(), connection.facts().eviction_policy);
+  }
+  topology_->notice(server);
+  on_change();
+}
+
+void Client::on_change() {
+  if (started_) listener_.on_change();
+}
+
+void Client::run(const Script& script, Slot slot, const Arguments& arguments, ReplyHandler handler) {
+  if (spare_.empty()) spare_.emplace_back();
+  const auto call = spare_.begin();
+  calls_.splice(calls_.end(), spare_, call);
+  call->script = &script;
+  call->slot = slot;
+  call->arguments = arguments;
+  call->handler = std::move(handler);
+  call->server = topology_->primary_of(slot);
+  call->redirects = 0;
+  call->asking = call->in_full = false;
+  send(call);
+}
+
+void Client::send(Calls::iterator call) {
+  if (call->server == Servers::nobody || !is_usable(servers_[call->server].health().status)) {
+    unroutable_.push_back(call);
+    fail_unroutable_.set_now();
+    return;
+  }
+  Connection& connection = servers_[call->server];
+  if (call->asking) add_command(connection.expect([](std::optional<Reply> /*ok*/) {}), {"ASKING"});
+  std::string& out = connection.expect([this, call](std::optional<Reply> reply) { hear(call, reply); });
+  call->arguments.write_command(out, *call->script, call->in_full);
+  if (pipelining_ == 0) connection.flush();
+}
+
+void Client::hear(Calls::iterator call, std::optional<Reply> reply) {
+  if (!reply || !reply->is_error()) {
+    finish(call, reply);
+    return;
+  }
+  if (reply->is_error("NOSCRIPT") && !std::exchange(call->in_full, true)) {
+    send(call);
+    return;
+  }
+  const std::optional<Redirect> redirect = read_redirect(*reply, servers_[call->server].address());
+  if (redirect && is_cluster() && ++call->redirects <= max_redirects) {
+    call->server = servers_.connect(redirect->to);
+    call->asking = !redirect->lasting;
+    if (redirect->lasting) topology_->moved(call->slot, call->server);
+    send(call);
+    return;
+  }
+  if (reply->is_error("CLUSTERDOWN")) topology_->doubt();
+  finish(call, reply);
+}
+
+void Client::finish(Calls::iterator call, std::optional<Reply> reply) {
+  const ReplyHandler handler = std::move(call->handler);
+  spare_.splice(spare_.begin(), calls_, call);
+  if (spare_.size() > max_spare) spare_.pop_back();
+  handler(reply);
+}
+
+}  // namespace penstock::redis

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <penstock/decision.hpp>
+#include <span>
+
+#include "store/plan.hpp"
+#include "store/redis/spent_keys.hpp"
+
+namespace penstock::store {
+
+class Relay;
+
+/// A view of a plan, or of a part of one, on its way to Redis.
+struct Job {
+  const rules::Rulebook* book = nullptr;
+  Demand demand{};
+  /// They match the claims. Without them `plan` names the keys, so that one already in a batch is not hashed.
+  std::span<const KeyId> keys{};
+  const Plan* plan = nullptr;
+  /// When its request arrived, unless that is now.
+  Steady::time_point since = Steady::time_point::max();
+  /// Makes a refund of one claim a give-back of the take that left this mark: for a bucket the time of that
+  /// take, and for a window the expiry of the entry that it joined.
+  std::optional<Instant> mark{};
+  /// It finishes what Redis has begun. Behind a flood of new requests it would be too late, and that work
+  /// wasted.
+  bool urgent = false;
+
+  [[nodiscard]] KeyId key(std::size_t index) const {
+    return keys.empty() ? plan->key_id(index) : keys[index];
+  }
+};
+
+/// Who waits for a job: a caller, a relay whose leg it is, or nobody.
+struct Recipient {
+  DecisionCallback done{};
+  Relay* relay = nullptr;
+
+  explicit operator bool() const { return done || relay != nullptr; }
+};
+
+}  // namespace penstock::store

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <deque>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "store/redis/batcher.hpp"
+#include "store/redis/redis_board.hpp"
+#include "store/redis/redis_store.hpp"
+#include "store/redis/relay.hpp"
+
+namespace penstock::store {
+
+/// A lane to Redis. It turns plans into jobs, and sees that each plan gets one answer, whatever befalls them.
+class RedisLane final : public Lane, private Batcher::Listener {
+ public:
+  /// Past this many waiting plans, more are refused as overload.
+  static constexpr std::size_t max_waiting = 65536;
+
+  RedisLane(RedisStore& store, redis::Loop& loop)
+      : store_(store), batcher_(store, loop, *this), board_(store.settings(), batcher_.client()) {}
+
+  std::optional<Decision> submit(const Plan& plan, DecisionCallback& done) override;
+  [[nodiscard]] bool idle() const override { return waiting_ == 0 && !batcher_.about_to_send(); }
+  [[nodiscard]] bool ready() const override { return batcher_.health().status == redis::Status::ready; }
+  Board& board() override { return board_; }
+
+ private:
+  void on_decided(Batch& batch) override;
+  void on_setback(const Job& job, Recipient& recipient, Batcher::Setback setback) override;
+
+  /// As submit does.
+  std::optional<Decision> start(const Job& job, DecisionCallback& done);
+  [[nodiscard]] bool needs_relay(const Job& job);
+  /// The decision, unless the relay now waits for a leg.
+  std::optional<Decision> advance(Relay& relay);
+  void resume(Relay& relay);
+  void answer(const DecisionCallback& done, const Decision& decision);
+
+  void give_back(const Job& taken, std::span<const Instant> marks);
+  /// For a job of one claim that nobody waits for.
+  void run_errand(Job job);
+
+  RedisStore& store_;
+  std::size_t waiting_ = 0;
+  std::deque<Relay> relays_;
+  std::vector<Relay*> spare_relays_;
+  Batcher batcher_;
+  RedisBoard board_;
+};
+
+}  // namespace penstock::store

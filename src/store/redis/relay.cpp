@@ -1,0 +1,164 @@
+#include "store/redis/relay.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <tuple>
+
+#include "store/redis/redis_store.hpp"
+
+namespace penstock::store {
+namespace {
+
+using algorithms::Micros;
+
+bool can_never_fit(const Claim& claim) {
+  if (const auto* bucket = std::get_if<algorithms::Bucket>(&claim.limit->settings)) {
+    return claim.need > bucket->burst;
+  }
+  const auto* window = std::get_if<algorithms::Window>(&claim.limit->settings);
+  return window != nullptr && claim.need > window->count;
+}
+
+/// The higher, the earlier.
+int rank_of(const Claim& claim) {
+  return can_never_fit(claim) ? std::numeric_limits<int>::max() : static_cast<int>(claim.limit->per.size());
+}
+
+Micros longest_wait(std::span<const Claim> claims) {
+  Micros longest{0};
+  for (const Claim& claim : claims) {
+    const auto* bucket = std::get_if<algorithms::Bucket>(&claim.limit->settings);
+    if (bucket != nullptr) longest = std::max(longest, bucket->max_wait);
+  }
+  return longest;
+}
+
+std::chrono::milliseconds time_to_clear(const Decision& refusal) {
+  return refusal.retry_after.value_or(std::chrono::milliseconds::max());
+}
+
+}  // namespace
+
+void Relay::Claims::add(const Claim& claim, const KeyId& key) {
+  claims.push_back(claim);
+  keys.push_back(key);
+}
+
+void Relay::Claims::clear() {
+  claims.clear();
+  keys.clear();
+}
+
+void Relay::begin(const Job& job) {
+  if (book_.get() != job.book) book_ = job.book->shared_from_this();
+  action_ = job.demand.action;
+  ticket_ = job.demand.ticket;
+  since_ = std::min(job.since, Steady::now());
+  next_ = 0;
+  for (Claims* claims : {&all_, &taken_, &away_}) claims->clear();
+  marks_.clear();
+  decision_ = {};
+  put_in_order(job);
+  if (action_ == Action::take) skip_spent_legs();
+}
+
+void Relay::put_in_order(const Job& job) {
+  const std::span<const Claim> claims = job.demand.claims;
+  PerClaim<std::tuple<int, Tag, std::size_t>> order;
+  for (std::size_t i = 0; i < claims.size(); ++i) {
+    int rank = 0;
+    for (std::size_t j = 0; j < claims.size(); ++j) {
+      if (tag_of(job.keys[j]) == tag_of(job.keys[i])) rank = std::max(rank, rank_of(claims[j]));
+    }
+    order.emplace_back(-rank, tag_of(job.keys[i]), i);
+  }
+  std::sort(order.begin(), order.end());
+  for (const auto& [rank, tag, index] : order) all_.add(claims[index], job.keys[index]);
+}
+
+/// Knowing that a later leg will refuse saves taking from the earlier ones, and giving back.
+void Relay::skip_spent_legs() {
+  for (std::size_t first = 0; first < all_.claims.size();) {
+    const std::size_t end = end_of_leg(first);
+    const Demand leg{action_, std::span{all_.claims}.subspan(first, end - first), ticket_};
+    const std::optional<Decision> refusal = store_.spent_keys().refusal(leg);
+    if (!refusal) {
+      first = end;
+      continue;
+    }
+    merge(*refusal);
+    // A flood on the first leg's key must cost Redis nothing, not even a look at the others.
+    if (first == 0) next_ = std::numeric_limits<std::size_t>::max();
+    all_.claims.erase(all_.claims.begin() + std::ptrdiff_t(first), all_.claims.begin() + std::ptrdiff_t(end));
+    all_.keys.erase(all_.keys.begin() + std::ptrdiff_t(first), all_.keys.begin() + std::ptrdiff_t(end));
+  }
+}
+
+std::size_t Relay::end_of_leg(std::size_t first) const {
+  std::size_t end = first + 1;
+  while (end < all_.keys.size() && tag_of(all_.keys[end]) == tag_of(all_.keys[first])) ++end;
+  return end;
+}
+
+Job Relay::job_of(const Claims& claims) const {
+  return {
+      .book = book_.get(), .demand = {action_, claims.claims, ticket_}, .keys = claims.keys, .since = since_};
+}
+
+std::optional<Tag> Relay::next_tag() const {
+  return next_ < all_.keys.size() ? std::optional{tag_of(all_.keys[next_])} : std::nullopt;
+}
+
+Job Relay::next_leg(bool one_key) {
+  const std::size_t end = one_key ? next_ + 1 : end_of_leg(next_);
+  leg_.clear();
+  for (std::size_t i = next_; i < end; ++i) {
+    Claim claim = all_.claims[i];
+    if (!decision_.allowed && action_ == Action::take) claim.units = 0;
+    // A lease starts at the caller's turn, which another leg may set.
+    if (claim.limit->slots() != nullptr && claim.units > 0) {
+      claim.units += (decision_.wait + longest_wait(std::span{all_.claims}.subspan(end))).count();
+    }
+    leg_.add(claim, all_.keys[i]);
+  }
+  Job leg = job_of(leg_);
+  leg.urgent = next_ > 0;
+  return leg;
+}
+
+void Relay::hear(const Decision& decision, std::span<const Instant> marks) {
+  next_ += leg_.claims.size();
+  merge(decision);
+  if (!decision.allowed || action_ != Action::take) return;
+  for (std::size_t i = 0; i < leg_.claims.size(); ++i) taken_.add(leg_.claims[i], leg_.keys[i]);
+  marks_.insert(marks_.end(), marks.begin(), marks.end());
+}
+
+void Relay::hear_away() {
+  next_ += leg_.claims.size();
+  for (std::size_t i = 0; i < leg_.claims.size(); ++i) away_.add(leg_.claims[i], leg_.keys[i]);
+}
+
+void Relay::hear_overload() {
+  next_ = all_.claims.size();
+  if (decision_.allowed) decision_ = overloaded();
+}
+
+Decision Relay::conclude() {
+  if (decision_.allowed && !away_.claims.empty()) merge(store_.without_redis(job_of(away_).demand));
+  return decision_;
+}
+
+void Relay::merge(const Decision& leg) {
+  const bool degraded = decision_.degraded || leg.degraded;
+  if (!leg.allowed) {
+    if (decision_.allowed || time_to_clear(leg) > time_to_clear(decision_)) decision_ = leg;
+  } else if (decision_.allowed) {
+    const std::chrono::milliseconds wait = std::max(decision_.wait, leg.wait);
+    if (decision_.by.empty() || (!leg.by.empty() && leg.remaining < decision_.remaining)) decision_ = leg;
+    decision_.wait = wait;
+  }
+  decision_.degraded = degraded;
+}
+
+}  // namespace penstock::store
