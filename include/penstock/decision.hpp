@@ -64,6 +64,8 @@ struct [[nodiscard]] Decision {
   /// When `open`, the breaker's `fallback` as JSON, if it has one. The text lives as long as the process.
   std::string_view fallback{};
 
+  /// Whether `limit` and `remaining` mean anything.
+  [[nodiscard]] bool names_a_limit() const { return !by.empty() && reason != Reason::open; }
   explicit operator bool() const { return allowed; }
   friend bool operator==(const Decision&, const Decision&) = default;
 };

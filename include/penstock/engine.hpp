@@ -1,14 +1,17 @@
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <penstock/attributes.hpp>
+#include <penstock/call.hpp>
 #include <penstock/decision.hpp>
 #include <penstock/options.hpp>
 #include <penstock/rules.hpp>
 #include <span>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace penstock {
@@ -22,13 +25,16 @@ struct CheckOptions {
   std::int64_t cost = 1;
   /// Keep an answer that has a wait until the caller's turn. Otherwise the waiting is the caller's job.
   bool hold = true;
+  /// Which attempt this is, from 1, for a policy with `retry`.
+  std::int64_t attempt = 1;
 };
 
-/// A policy, or a limit by its own name. Cheap to copy, safe on any thread, and it follows reloads.
-/// It must not outlive its Engine. Every call throws RequestError for a bad request.
+/// A policy, or a limit or breaker by its own name. Cheap to copy, safe on any thread, and it follows
+/// reloads. It must not outlive its Engine. Every call throws RequestError for a bad request.
 class Policy {
  public:
-  /// Takes the cost from every limit of the policy, or from none.
+  /// Takes the cost from every limit of the policy, or from none. If the policy has slots, a breaker or
+  /// `retry`, report on the decision's ticket; its slots are held until then, or until it goes.
   Decision check(Attributes attributes = {}, CheckOptions options = {}) const;
 
   /// Calls `done` exactly once, either before returning or later on the engine's own thread.
@@ -41,10 +47,37 @@ class Policy {
   /// Records use that has already happened. No limit refuses it, and it may leave a debt.
   Decision charge(Attributes attributes = {}, std::int64_t cost = 1) const;
 
+  /// Checks, runs `work`, reports how it went, and retries as the policy allows. If it is refused, or its
+  /// last attempt fails, it returns `fallback(const Setback&)`.
+  ///
+  /// `classify(const Attempt<Result>&)` returns true for a failure, or an Outcome or a Report. By default
+  /// every exception is a failure, and no result is. An exception that is no failure passes straight to the
+  /// caller.
+  template <std::invocable Work, std::invocable<const Setback&> Fallback, class Classify = ExceptionsFail>
+  ResultOf<Work> call(Attributes attributes, Work&& work, Fallback&& fallback,
+                      const CallOptions& options = {}, Classify&& classify = {}) const {
+    detail::Call course{*this, attributes, options};
+    return course.run(work, classify,
+                      [&](auto& /*last*/) -> ResultOf<Work> { return fallback(course.setback()); });
+  }
+
+  /// The same with no fallback: it gives the last attempt's result or exception, or throws Refused if none
+  /// was made.
+  template <std::invocable Work, class Classify = ExceptionsFail>
+  ResultOf<Work> call(Attributes attributes, Work&& work, const CallOptions& options = {},
+                      Classify&& classify = {}) const {
+    detail::Call course{*this, attributes, options};
+    return course.run(work, classify, [&](auto& last) -> ResultOf<Work> {
+      if (course.setback().attempts == 0) throw Refused(course.setback().decision);
+      return std::move(last).unwrap();
+    });
+  }
+
   [[nodiscard]] std::string_view name() const { return name_; }
 
  private:
   friend class Engine;
+  friend class detail::Call;
   Policy(api::Core& core, std::string_view name, std::size_t id) : core_(&core), name_(name), id_(id) {}
 
   api::Core* core_;
@@ -69,11 +102,15 @@ class Engine {
   /// Waits until every asynchronous check has been answered.
   ~Engine();
 
-  /// Throws RequestError if the rules have no such policy or limit.
+  /// Throws RequestError if the rules have no such policy, limit or breaker.
   [[nodiscard]] Policy policy(std::string_view name) const;
 
   /// Independent decisions, in order, never held. If one request is bad, it throws and none is charged.
   [[nodiscard]] std::vector<Decision> check(std::span<const Check> batch) const;
+
+  /// A ticket from its text, which any node may have given out. It is not given back when it goes.
+  /// Throws RequestError if the text is no ticket.
+  [[nodiscard]] Ticket ticket(std::string_view text) const;
 
   /// Puts new rules in force. What each key has used carries over.
   void reload(const Rules& rules);

@@ -4,7 +4,8 @@
 
 namespace penstock {
 
-/// The base of all that penstock throws. A refusal or a Redis outage is a Decision, never an exception.
+/// The base of all that penstock throws. To a check, a refusal or a Redis outage is a Decision, not an
+/// exception.
 class Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;

@@ -2,8 +2,11 @@
 #pragma once
 
 #include <penstock/attributes.hpp>
+#include <penstock/breaker.hpp>
+#include <penstock/call.hpp>
 #include <penstock/decision.hpp>
 #include <penstock/engine.hpp>
 #include <penstock/errors.hpp>
 #include <penstock/options.hpp>
 #include <penstock/rules.hpp>
+#include <penstock/ticket.hpp>

@@ -74,7 +74,7 @@ class Ticket {
   /// Blocks only if Redis must free a slot, end a probe or grant a retry. Only the first report counts.
   Receipt report(const Report& report) const;
   /// The same without blocking. `done` may be empty, and is called as check_async's is.
-  void report_async(const Report& report, ReceiptCallback done = {}) const;
+  void report_async(const Report& report, const ReceiptCallback& done = {}) const;
   /// Keeps its slots and probe for another `ticket_ttl`. Blocks.
   [[nodiscard]] TicketStatus renew() const;
 

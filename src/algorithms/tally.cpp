@@ -24,9 +24,10 @@ void SlidingCounts::advance(Instant now, Micros span, std::int64_t slices_in_spa
   newest_ends = slices.back().start + length;
 }
 
-void Tally::break_streak(Instant success) {
-  if (streak.failures == 0 || streak.first >= success) return;
+bool Tally::break_streak(Instant success) {
+  if (streak.failures == 0 || streak.first >= success) return false;
   streak = {streak.last >= success ? 1 : 0, streak.last, streak.last};
+  return true;
 }
 
 }  // namespace penstock::algorithms

@@ -57,7 +57,8 @@ struct Tally {
   }
 
   /// Another node had a success then. Of a streak that began earlier, only the last failure's time is known.
-  void break_streak(Instant success);
+  /// Returns whether that changed it.
+  bool break_streak(Instant success);
 
   SlidingCounts window{};
   SlidingCounts last_second{};

@@ -43,36 +43,13 @@ struct Inbox {
   std::vector<std::shared_ptr<const rules::Rulebook>> books;
 };
 
-/// Collects the answers for a blocking caller.
-class Answers {
- public:
-  explicit Answers(std::span<Decision> decisions) : decisions_(decisions), missing_(decisions.size()) {}
-
-  DecisionCallback callback(std::size_t index) {
-    return [this, index](const Decision& decision) {
-      decisions_[index] = decision;
-      if (--missing_ > 0) return;
-      // Under the lock, as the waiter destroys this the moment it sees that all is done.
-      const std::scoped_lock lock{mutex_};
-      done_ = true;
-      all_in_.notify_one();
-    };
-  }
-
-  void wait() {
-    std::unique_lock lock{mutex_};
-    all_in_.wait(lock, [this] { return done_; });
-  }
-
- private:
-  std::span<Decision> decisions_;
-  std::size_t missing_;
-  std::mutex mutex_;
-  std::condition_variable all_in_;
-  bool done_ = false;
-};
-
 }  // namespace
+
+/// One for each thread, as it must outlast a Wait that is being woken.
+struct Wait::Sleeper {
+  std::mutex mutex;
+  std::condition_variable woken;
+};
 
 class Dispatcher::Impl {
  public:
@@ -90,38 +67,39 @@ class Dispatcher::Impl {
     if (thread_.joinable()) thread_.join();
   }
 
-  void decide(std::span<const store::Plan> plans, std::span<Decision> decisions) {
-    if (on_our_thread()) throw Error("a blocking call cannot be made from a callback; use check_async");
-    Answers answers{decisions};
+  std::optional<Decision> submit(const store::Plan& plan, DecisionCallback& done) {
+    Wait* wait = Wait::current;
+    if (on_our_thread() && wait != nullptr) {
+      throw Error("a blocking call cannot be made from a callback; use check_async or report_async");
+    }
+    if (on_our_thread() || (wait != nullptr && wait->running_ == this)) return lane_->submit(plan, done);
 
     std::unique_lock lock{mutex_};
-    if (runner_ != Runner::nobody || has_work()) {
-      for (std::size_t i = 0; i < plans.size(); ++i) inbox_.add(plans[i], answers.callback(i));
-      announce();
+    if (wait == nullptr) {
+      if (inbox_.letters.size() >= max_inbox) return store::unavailable();
+    } else if (runner_ == Runner::nobody && !has_work() && wait->running_ == nullptr) {
+      runner_ = Runner::caller;
+      wait->running_ = this;
       lock.unlock();
-      answers.wait();
-      return;
+      if (Steady::now() - ran_at_ > recently) loop_.poll();
+      return lane_->submit(plan, done);
+    } else {
+      thread_local Wait::Sleeper sleeper;
+      if (wait->sleeper_ == nullptr) wait->sleeper_ = &sleeper;
     }
-
-    runner_ = Runner::caller;
-    lock.unlock();
-    if (Steady::now() - ran_at_ > recently) loop_.poll();
-    for (std::size_t i = 0; i < plans.size(); ++i) submit(plans[i], answers.callback(i));
-    while (!lane_->idle()) loop_.run_one();
-    ran_at_ = Steady::now();
-
-    lock.lock();
-    runner_ = Runner::nobody;
-    if (has_work()) work_.notify_one();
-  }
-
-  std::optional<Decision> decide_later(const store::Plan& plan, DecisionCallback& done) {
-    if (on_our_thread()) return lane_->submit(plan, done);
-    const std::scoped_lock lock{mutex_};
-    if (inbox_.letters.size() >= max_inbox) return store::unavailable();
     inbox_.add(plan, std::move(done));
     announce();
     return std::nullopt;
+  }
+
+  /// For the caller that took the loop.
+  void run_and_hand_back() {
+    while (!lane_->idle()) loop_.run_one();
+    ran_at_ = Steady::now();
+
+    const std::scoped_lock lock{mutex_};
+    runner_ = Runner::nobody;
+    if (has_work()) work_.notify_one();
   }
 
   [[nodiscard]] bool can_hold() const { return held_ < max_held; }
@@ -182,14 +160,13 @@ class Dispatcher::Impl {
       std::swap(inbox_, collected_);
       holds.swap(new_holds_);
     }
-    for (Letter& letter : collected_.letters) submit(letter.plan, std::move(letter.done));
+    for (Letter& letter : collected_.letters) {
+      if (const std::optional<Decision> decision = lane_->submit(letter.plan, letter.done))
+        letter.done(*decision);
+    }
     collected_.letters.clear();
     collected_.books.clear();
     for (Hold& hold : holds) start(std::move(hold));
-  }
-
-  void submit(const store::Plan& plan, DecisionCallback done) {
-    if (const std::optional<Decision> decision = lane_->submit(plan, done)) done(*decision);
   }
 
   void start(Hold hold) {
@@ -222,12 +199,8 @@ Dispatcher::Dispatcher(engine::Engine& engine) : impl_(std::make_unique<Impl>(en
 
 Dispatcher::~Dispatcher() = default;
 
-void Dispatcher::decide(std::span<const store::Plan> plans, std::span<Decision> decisions) {
-  impl_->decide(plans, decisions);
-}
-
-std::optional<Decision> Dispatcher::decide_later(const store::Plan& plan, DecisionCallback& done) {
-  return impl_->decide_later(plan, done);
+std::optional<Decision> Dispatcher::submit(const store::Plan& plan, DecisionCallback& done) {
+  return impl_->submit(plan, done);
 }
 
 void Dispatcher::hold(const Decision& decision, std::chrono::milliseconds delay, DecisionCallback&& done) {
@@ -235,5 +208,27 @@ void Dispatcher::hold(const Decision& decision, std::chrono::milliseconds delay,
 }
 
 bool Dispatcher::can_hold() const { return impl_->can_hold(); }
+
+Wait::Wait(std::size_t answers) : outer_(std::exchange(current, this)), missing_(answers) {}
+
+Wait::~Wait() { current = outer_; }
+
+void Wait::arrive() {
+  Sleeper* sleeper = sleeper_;
+  if (sleeper == nullptr) {
+    --missing_;
+    return;
+  }
+  const std::scoped_lock lock{sleeper->mutex};
+  if (--missing_ == 0) sleeper->woken.notify_one();
+}
+
+void Wait::block() {
+  if (running_ != nullptr) running_->run_and_hand_back();
+  running_ = nullptr;
+  if (sleeper_ == nullptr) return;
+  std::unique_lock lock{sleeper_->mutex};
+  sleeper_->woken.wait(lock, [this] { return missing_ == 0; });
+}
 
 }  // namespace penstock::api

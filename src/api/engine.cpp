@@ -1,50 +1,35 @@
-#include "engine/engine.hpp"
-
 #include <fmt/core.h>
 
 #include <penstock/engine.hpp>
-#include <penstock/errors.hpp>
 #include <thread>
 #include <utility>
 
-#include "api/dispatcher.hpp"
-#include "engine/planner.hpp"
+#include "api/core.hpp"
+#include "engine/ticket.hpp"
 
 namespace penstock {
-
-class api::Core {
- public:
-  Core(const std::shared_ptr<const rules::Rulebook>& book, const Options& options)
-      : engine(book, options), dispatcher(engine) {}
-
-  Decision decide(const store::Plan& plan) {
-    if (const std::optional<Decision> decision = engine.decide_at_once(plan)) return *decision;
-    Decision decision;
-    dispatcher.decide({&plan, 1}, {&decision, 1});
-    return decision;
-  }
-
-  engine::Engine engine;
-  Dispatcher dispatcher;
-};
-
 namespace {
 
 using store::Action;
 
 /// A large batch goes in parts, so that it never meets the bound on waiting decisions by itself.
-constexpr std::size_t plans_in_a_part = 4096;
+constexpr std::size_t jobs_in_a_part = 4096;
 
-const rules::Policy& find(const rules::Rulebook& book, std::size_t id, std::string_view name) {
-  const rules::Policy* policy = book.find(id);
-  if (policy == nullptr) throw RequestError(book.unknown(name));
-  return *policy;
+void prepare(const rules::Policy& policy, const engine::Request& request, engine::Job& job) {
+  if (const std::optional<std::string> fault = make_job(policy, request, job)) throw RequestError(*fault);
 }
 
-store::Plan plan_for(const rules::Policy& policy, const engine::Request& request) {
-  store::Plan plan;
-  if (const std::optional<std::string> fault = make_plan(policy, request, plan)) throw RequestError(*fault);
-  return plan;
+/// `decisions` matches `jobs`.
+void decide_all(engine::Desk& desk, std::span<engine::Job> jobs, std::span<Decision> decisions) {
+  api::Wait wait{jobs.size()};
+  for (std::size_t i = 0; i < jobs.size(); ++i) {
+    DecisionCallback done = [&wait, place = &decisions[i]](const Decision& decision) {
+      *place = decision;
+      wait.arrive();
+    };
+    if (const std::optional<Decision> decision = desk.check(jobs[i], done)) done(*decision);
+  }
+  wait.block();
 }
 
 /// A callback that checks again, and is answered at once, would otherwise recurse for as long as that lasts.
@@ -73,35 +58,53 @@ void deliver(api::Core& core, const Decision& decision, DecisionCallback&& done,
 
 }  // namespace
 
+Decision api::Core::decide(const rules::Policy& policy, const engine::Request& request) {
+  engine::Job job;
+  prepare(policy, request, job);
+  std::optional<Decision> decision = desk.check_at_once(job);
+  if (decision) return std::move(*decision);
+
+  Wait wait;
+  DecisionCallback done = [&](const Decision& later) {
+    decision = later;
+    wait.arrive();
+  };
+  if (const std::optional<Decision> at_once = desk.check_later(job, done)) done(*at_once);
+  wait.block();
+  return std::move(*decision);
+}
+
 Decision Policy::check(Attributes attributes, CheckOptions options) const {
-  const Decision decision = core_->decide(
-      plan_for(find(core_->engine.rules(), id_, name_), {Action::take, attributes, options.cost}));
+  Decision decision =
+      core_->decide(core_->find(id_, name_), {Action::take, attributes, options.cost, true, options.attempt});
   if (options.hold) std::this_thread::sleep_for(decision.wait);
   return decision;
 }
 
 void Policy::check_async(Attributes attributes, DecisionCallback done, CheckOptions options) const {
   if (!done) throw RequestError("check_async needs a callback");
-  const rules::Policy& policy = find(core_->engine.rules(), id_, name_);
+  const rules::Policy& policy = core_->find(id_, name_);
   const bool hold = options.hold && policy.waits;
-  const store::Plan plan =
-      plan_for(policy, {Action::take, attributes, options.cost, !hold || core_->dispatcher.can_hold()});
-  std::optional<Decision> decision = core_->engine.decide_at_once(plan);
+  engine::Job job;
+  prepare(policy,
+          {Action::take, attributes, options.cost, !hold || core_->dispatcher.can_hold(), options.attempt},
+          job);
+  std::optional<Decision> decision = core_->desk.check_at_once(job);
   if (!decision && hold) {
     done = [core = core_, inner = std::move(done)](const Decision& later) mutable {
       deliver(*core, later, std::move(inner), true);
     };
   }
-  if (!decision) decision = core_->dispatcher.decide_later(plan, done);
+  if (!decision) decision = core_->desk.check_later(job, done);
   if (decision) deliver(*core_, *decision, std::move(done), hold);
 }
 
 Decision Policy::refund(Attributes attributes, std::int64_t cost) const {
-  return core_->decide(plan_for(find(core_->engine.rules(), id_, name_), {Action::refund, attributes, cost}));
+  return core_->decide(core_->find(id_, name_), {Action::refund, attributes, cost});
 }
 
 Decision Policy::charge(Attributes attributes, std::int64_t cost) const {
-  return core_->decide(plan_for(find(core_->engine.rules(), id_, name_), {Action::charge, attributes, cost}));
+  return core_->decide(core_->find(id_, name_), {Action::charge, attributes, cost});
 }
 
 Engine::Engine(const Rules& rules, const Options& options)
@@ -119,38 +122,36 @@ Policy Engine::policy(std::string_view name) const {
 }
 
 std::vector<Decision> Engine::check(std::span<const Check> batch) const {
-  const rules::Rulebook& book = core_->engine.rules();
-  std::vector<store::Plan> plans;
-  plans.reserve(batch.size());
-  for (const Check& item : batch) {
+  // Callbacks that run on this thread can take up newer rules, and the jobs still point into these.
+  const std::shared_ptr<const rules::Rulebook> book = core_->engine.rules().shared_from_this();
+  std::vector<engine::Job> jobs(batch.size());
+  for (std::size_t i = 0; i < batch.size(); ++i) {
+    const Check& item = batch[i];
     try {
       if (item.policy.core_ != core_.get()) throw RequestError("its policy belongs to another engine");
-      plans.push_back(plan_for(find(book, item.policy.id_, item.policy.name_),
-                               {Action::take, item.attributes, item.cost}));
+      const rules::Policy* policy = book->find(item.policy.id_);
+      if (policy == nullptr) throw RequestError(book->unknown(item.policy.name_));
+      prepare(*policy, {Action::take, item.attributes, item.cost}, jobs[i]);
     } catch (const RequestError& error) {
-      throw RequestError(fmt::format("check {} of the batch: {}", plans.size(), error.what()));
+      throw RequestError(fmt::format("check {} of the batch: {}", i, error.what()));
     }
   }
 
-  // Those that need the store move to the front, and `places` says where their answers belong.
-  std::vector<Decision> decisions(plans.size());
-  std::vector<std::size_t> places;
-  for (std::size_t i = 0; i < plans.size(); ++i) {
-    if (const std::optional<Decision> decision = core_->engine.decide_at_once(plans[i])) {
-      decisions[i] = *decision;
-      continue;
-    }
-    if (places.size() < i) plans[places.size()] = std::move(plans[i]);
-    places.push_back(i);
+  std::vector<Decision> decisions(jobs.size());
+  for (std::size_t first = 0; first < jobs.size(); first += jobs_in_a_part) {
+    const std::size_t count = std::min(jobs_in_a_part, jobs.size() - first);
+    decide_all(core_->desk, std::span{jobs}.subspan(first, count),
+               std::span{decisions}.subspan(first, count));
   }
-  std::vector<Decision> answers(places.size());
-  for (std::size_t first = 0; first < places.size(); first += plans_in_a_part) {
-    const std::size_t count = std::min(plans_in_a_part, places.size() - first);
-    core_->dispatcher.decide(std::span{plans}.subspan(first, count),
-                             std::span{answers}.subspan(first, count));
-  }
-  for (std::size_t i = 0; i < places.size(); ++i) decisions[places[i]] = answers[i];
   return decisions;
+}
+
+Ticket Engine::ticket(std::string_view text) const {
+  std::optional<engine::Stub> stub = engine::Stub::parse(text, core_->engine.rules());
+  if (!stub) throw RequestError(std::string{engine::garbled_ticket});
+  auto live = std::make_shared<engine::LiveTicket>(core_->desk);
+  live->stub = std::move(*stub);
+  return Ticket{std::move(live)};
 }
 
 void Engine::reload(const Rules& rules) { core_->engine.reload(rules.book_); }

@@ -17,6 +17,7 @@ namespace {
 
 /// Each thread keeps the rules of this many engines at hand. More engines than that only cost a lock.
 constexpr std::size_t snapshot_slots = 8;
+constexpr std::size_t remembered_reports = 65536;
 constexpr std::size_t max_prefix_bytes = 128;
 
 /// Shared by all engines, so that a version names one rulebook of one engine.
@@ -26,6 +27,8 @@ std::atomic<std::size_t> engines_made{0};
 void log_errors(LogLevel level, std::string_view message) {
   if (level == LogLevel::error) fmt::print(stderr, "penstock: {}\n", message);
 }
+
+Log log_of(const Options& options) { return options.log ? options.log : log_errors; }
 
 std::unique_ptr<store::Store> make_store(const Options& options, const Log& log) {
   if (options.redis.empty()) {
@@ -52,10 +55,19 @@ std::unique_ptr<store::Store> make_store(const Options& options, const Log& log)
 }  // namespace
 
 Engine::Engine(const std::shared_ptr<const rules::Rulebook>& book, const Options& options)
-    : log_(options.log ? options.log : log_errors),
+    : Engine(book, options, make_store(options, log_of(options))) {
+  if (store_->shared()) upkeep_thread_ = UpkeepThread::start(upkeep_, *store_);
+}
+
+Engine::Engine(const std::shared_ptr<const rules::Rulebook>& book, const Options& options,
+               std::unique_ptr<store::Store> store)
+    : log_(log_of(options)),
       watch_rules_(options.watch_rules),
-      store_(make_store(options, log_)),
-      snapshot_slot_(engines_made++ % snapshot_slots) {
+      store_(std::move(store)),
+      snapshot_slot_(engines_made++ % snapshot_slots),
+      clock_(options.clock),
+      breakers_(clock_, store_->shared(), log_, options.on_breaker_change),
+      reported_(remembered_reports) {
   reload(book);
 }
 

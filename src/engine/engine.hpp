@@ -7,7 +7,11 @@
 #include <optional>
 #include <penstock/decision.hpp>
 #include <penstock/options.hpp>
+#include <vector>
 
+#include "engine/breakers/breakers.hpp"
+#include "engine/retries.hpp"
+#include "engine/upkeep.hpp"
 #include "rules/rulebook.hpp"
 #include "store/store.hpp"
 
@@ -15,12 +19,15 @@ namespace penstock::engine {
 
 class Watcher;
 
-/// The rules in force and the store behind them: what the library, the server and replay all run on.
-/// A request is make_plan, then decide_at_once, then a lane if that gave no answer. Thread-safe.
+/// The rules in force, the store behind them and this node's breakers: what the library, the server and
+/// replay all run on. A request is made into a Job and brought to a Desk. Thread-safe.
 class Engine {
  public:
   /// Throws Error for bad options.
   Engine(const std::shared_ptr<const rules::Rulebook>& book, const Options& options);
+  /// On a store that the caller has made, and with no thread: upkeep's rounds are the caller's to run.
+  Engine(const std::shared_ptr<const rules::Rulebook>& book, const Options& options,
+         std::unique_ptr<store::Store> store);
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
   ~Engine();
@@ -32,6 +39,15 @@ class Engine {
   std::optional<Decision> decide_at_once(const store::Plan& plan);
   /// See store::Store::open_lane.
   std::unique_ptr<store::Lane> open_lane(boost::asio::io_context& loop) { return store_->open_lane(loop); }
+
+  FleetClock& clock() { return clock_; }
+  Breakers& breakers() { return breakers_; }
+  Retries& retries() { return retries_; }
+  Upkeep& upkeep() { return upkeep_; }
+  /// Whether this is not one of the tickets that were lately reported here as text.
+  bool first_report_of(store::TicketId ticket) {
+    return reported_[ticket % reported_.size()].exchange(ticket, std::memory_order_relaxed) != ticket;
+  }
 
   void reload(const std::shared_ptr<const rules::Rulebook>& book);
   /// Has the watched rules file read again now, changed or not.
@@ -51,6 +67,13 @@ class Engine {
 
   std::mutex watcher_mutex_;
   std::unique_ptr<Watcher> watcher_;
+
+  FleetClock clock_;
+  Breakers breakers_;
+  Retries retries_;
+  std::vector<std::atomic<store::TicketId>> reported_;
+  Upkeep upkeep_{*this};
+  std::unique_ptr<UpkeepThread> upkeep_thread_;
 };
 
 }  // namespace penstock::engine

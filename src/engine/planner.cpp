@@ -11,10 +11,11 @@
 namespace penstock::engine {
 namespace {
 
-/// Reads a request's attributes for one limit, and keeps the first thing it finds wrong.
+/// Reads a request's attributes for one rule, and keeps the first thing it finds wrong.
 class Reader {
  public:
-  Reader(const rules::Limit& limit, Attributes attributes) : limit_(limit), attributes_(attributes) {}
+  Reader(std::string_view kind, const rules::Name& rule, Attributes attributes)
+      : kind_(kind), rule_(rule), attributes_(attributes) {}
 
   /// Null if it is absent or at fault.
   const Attribute* find(std::string_view name) {
@@ -35,17 +36,17 @@ class Reader {
     return {};
   }
 
-  bool applies() {
-    return std::ranges::all_of(limit_.when, [&](const rules::Matcher& matcher) {
+  bool applies(const rules::Limit& limit) {
+    return std::ranges::all_of(limit.when, [&](const rules::Matcher& matcher) {
       const Attribute* found = find(matcher.attribute());
       return found != nullptr && matcher.matches(found->value());
     });
   }
 
   /// What the limit would charge for a request of this cost, with a look counting as 1.
-  std::int64_t cost(std::int64_t request_cost) {
-    if (const auto* fixed = std::get_if<std::int64_t>(&limit_.rule.cost)) return *fixed;
-    const auto* name = std::get_if<std::string>(&limit_.rule.cost);
+  std::int64_t cost(const rules::Limit& limit, std::int64_t request_cost) {
+    if (const auto* fixed = std::get_if<std::int64_t>(&limit.rule.cost)) return *fixed;
+    const auto* name = std::get_if<std::string>(&limit.rule.cost);
     if (name == nullptr) return request_cost;
     if (request_cost == 0 && find(*name) == nullptr) return 0;
     const std::optional<std::int64_t> cost = rules::parse_cost(require(*name));
@@ -58,17 +59,38 @@ class Reader {
  private:
   [[gnu::cold]] void complain(std::string_view name, std::string_view problem) {
     if (fault) return;
-    fault = fmt::format("limit {} needs the attribute {}, which {}", quote(limit_.name.text), quote(name),
-                        problem);
+    fault =
+        fmt::format("{} {} needs the attribute {}, which {}", kind_, quote(rule_.text), quote(name), problem);
   }
 
-  const rules::Limit& limit_;
+  std::string_view kind_;
+  const rules::Name& rule_;
   Attributes attributes_;
 };
 
+std::optional<std::string> read_attempt(const rules::Policy& policy, const Request& request, Job& job) {
+  Reader reader{"policy", policy.name, request.attributes};
+  const Attribute* given = reader.find("attempt");
+  const std::int64_t attempt =
+      given == nullptr ? request.attempt : rules::parse_cost(given->value()).value_or(0);
+  if (attempt < 1) return "attempt must be a whole number, counting from 1";
+  job.attempt = std::min(attempt, algorithms::max_attempts);
+  return std::move(reader.fault);
+}
+
+std::optional<std::string> find_circuit(const rules::Breaker& breaker, Attributes attributes, Job& job) {
+  job.circuit_values.clear();
+  job.circuit = breaker.sole_key;
+  if (breaker.per.empty()) return std::nullopt;
+  Reader reader{"breaker", breaker.name, attributes};
+  for (const std::string& name : breaker.per) job.circuit_values.add(reader.require(name));
+  job.circuit = rules::KeyId::of(breaker.signature, job.circuit_values.bytes());
+  return std::move(reader.fault);
+}
+
 }  // namespace
 
-std::optional<std::string> make_plan(const rules::Policy& policy, const Request& request, store::Plan& plan) {
+std::optional<std::string> make_job(const rules::Policy& policy, const Request& request, Job& job) {
   if (request.cost < 0 || request.cost > algorithms::max_count) return "cost must be from 0 to 10^12";
   if (request.attributes.size() > max_attributes) return "a request can have at most 64 attributes";
   if (std::ranges::any_of(request.attributes, [](const Attribute& one) { return one.name() == "cost"; })) {
@@ -76,14 +98,18 @@ std::optional<std::string> make_plan(const rules::Policy& policy, const Request&
   }
 
   const bool takes = request.action == store::Action::take;
-  plan.reset(*policy.book, request.action, request.ticket);
+  job.policy = &policy;
+  job.reports = takes && policy.reports;
+  job.looks = request.cost == 0;
+  store::Plan& plan = job.plan;
+  plan.reset(*policy.book, request.action);
   for (const rules::Limit* limit : policy.limits) {
     if (!request.can_wait && limit->without_wait) limit = limit->without_wait.get();
-    Reader reader{*limit, request.attributes};
+    Reader reader{"limit", limit->name, request.attributes};
     if (!limit->unlimited() && (takes || (!limit->closed() && limit->slots() == nullptr)) &&
-        reader.applies()) {
+        reader.applies(*limit)) {
       for (const std::string& name : limit->per) plan.add_value(reader.require(name));
-      const std::int64_t cost = reader.cost(request.cost);
+      const std::int64_t cost = reader.cost(*limit, request.cost);
       // A refund or charge at cost 0 still has the cost in its attribute, which is never to be dropped.
       const bool looks =
           request.cost == 0 && (takes || !std::holds_alternative<std::string>(limit->rule.cost));
@@ -91,7 +117,10 @@ std::optional<std::string> make_plan(const rules::Policy& policy, const Request&
     }
     if (reader.fault) return std::move(reader.fault);
   }
-  return std::nullopt;
+  if (!job.reports) return std::nullopt;
+  job.attempt = 1;
+  if (auto fault = policy.retry ? read_attempt(policy, request, job) : std::nullopt) return fault;
+  return policy.breaker != nullptr ? find_circuit(*policy.breaker, request.attributes, job) : std::nullopt;
 }
 
 }  // namespace penstock::engine

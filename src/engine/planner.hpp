@@ -3,8 +3,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <penstock/attributes.hpp>
+#include <penstock/ticket.hpp>
 #include <string>
 
 #include "rules/rulebook.hpp"
@@ -22,11 +24,27 @@ struct Request {
   std::int64_t cost = 1;
   /// If not, a limit that would admit it with a wait refuses it.
   bool can_wait = true;
-  store::TicketId ticket = 0;
+  /// From 1. An attribute named `attempt` takes its place.
+  std::int64_t attempt = 1;
 };
 
-/// Fills `plan`, or says what is wrong with the request. That message holds no attribute value.
-[[nodiscard]] std::optional<std::string> make_plan(const rules::Policy& policy, const Request& request,
-                                                   store::Plan& plan);
+/// A request that has been found valid. It points into a rulebook that it does not own.
+struct Job {
+  store::Plan plan;
+  const rules::Policy* policy = nullptr;
+
+  // The rest is for a check on a policy that expects reports.
+  bool reports = false;
+  bool looks = false;
+  std::int64_t attempt = 1;
+  rules::KeyId circuit;
+  rules::PackedValues circuit_values;
+  /// Set by the desk, while the plan is with the store.
+  std::shared_ptr<LiveTicket> ticket;
+};
+
+/// Fills `job`, or says what is wrong with the request. That message holds no attribute value.
+[[nodiscard]] std::optional<std::string> make_job(const rules::Policy& policy, const Request& request,
+                                                  Job& job);
 
 }  // namespace penstock::engine

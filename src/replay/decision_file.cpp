@@ -35,7 +35,7 @@ void DecisionFile::write(std::int64_t line, const Decision& decision) {
   rows_.append(decision.allowed ? "1," : "0,").append(to_string(decision.reason)) += ',';
   // The name of a limit holds nothing that needs quoting.
   rows_.append(decision.by) += ',';
-  append_field(rows_, decision.by.empty() ? std::nullopt : std::optional{decision.remaining}, ',');
+  append_field(rows_, decision.names_a_limit() ? std::optional{decision.remaining} : std::nullopt, ',');
   append_field(rows_, decision.retry_after ? std::optional{decision.retry_after->count()} : std::nullopt,
                ',');
   append_field(rows_, decision.wait.count(), '\n');

@@ -32,6 +32,14 @@ Json who(const RefusedKeys& keys) {
   return list;
 }
 
+Json openings(const Tally& tally) {
+  Json list = Json::array();
+  for (const auto& [time, change] : tally.first_openings) {
+    list.push_back({{"time", format_time(time)}, {"values", change.values}, {"reason", change.reason}});
+  }
+  return list;
+}
+
 Json when(const Timeline& timeline) {
   Json list = Json::array();
   for (const Timeline::Period& period : timeline.periods()) {
@@ -61,7 +69,8 @@ std::string json_report(const Result& result) {
                     {"allowed", tally.allowed},
                     {"refused", tally.refused},
                     {"skipped", result.skipped.count()},
-                    {"breaker_openings", 0},
+                    {"breaker_openings", tally.breaker_openings},
+{"first_openings", openings(tally)},
                     {"delayed", tally.delayed},
                     {"longest_wait_ms", tally.longest_wait.count()},
                     {"policy", result.policy},

@@ -3,21 +3,6 @@
 #include <algorithm>
 
 namespace penstock::replay {
-namespace {
-
-std::vector<std::string> unpack(std::string_view packed) {
-  std::vector<std::string> values;
-  while (packed.size() >= 2) {
-    const std::size_t length =
-        static_cast<std::uint8_t>(packed[0]) + 256U * static_cast<std::uint8_t>(packed[1]);
-    std::string& value = values.emplace_back(packed.substr(2, length));
-    packed.remove_prefix(2 + value.size());
-    if (value.size() < length) value += "...";
-  }
-  return values;
-}
-
-}  // namespace
 
 void RefusedKeys::add(const store::Claim& claim, std::string_view values, Instant time) {
   const Key key{claim.key.low, claim.key.high};
@@ -56,8 +41,8 @@ std::vector<RefusedKey> RefusedKeys::top(std::size_t count) const {
   std::vector<RefusedKey> keys;
   keys.reserve(ranked.size());
   for (const Entry* entry : ranked) {
-    keys.push_back({entry->limit, unpack({entry->values.data(), entry->values_size}), entry->at_least,
-                    entry->at_most, entry->first, entry->last});
+    keys.push_back({entry->limit, rules::PackedValues::unpack({entry->values.data(), entry->values_size}),
+                    entry->at_least, entry->at_most, entry->first, entry->last});
     keys.back().values.resize(entry->limit->per.size(), "...");
   }
   return keys;

@@ -10,9 +10,9 @@
 #include <utility>
 #include <variant>
 
-#include "engine/engine.hpp"
-#include "engine/planner.hpp"
+#include "engine/desk.hpp"
 #include "replay/decision_file.hpp"
+#include "replay/pending_reports.hpp"
 #include "replay/trace/column_names.hpp"
 #include "text/quote.hpp"
 
@@ -33,6 +33,9 @@ std::vector<WantedAttribute> attributes_read_by(const rules::Policy& policy) {
     for (const rules::Matcher& matcher : limit->when) want(matcher.attribute(), false, false);
     for (const std::string& name : limit->per) want(name, always_applies, false);
     if (const auto* name = std::get_if<std::string>(&limit->rule.cost)) want(*name, always_applies, true);
+  }
+  if (policy.breaker != nullptr) {
+    for (const std::string& name : policy.breaker->per) want(name, true, false);
   }
   return wanted;
 }
@@ -57,8 +60,9 @@ std::vector<WantedAttribute> with_chosen_columns(std::vector<WantedAttribute> wa
 TraceOptions trace_options(const rules::Policy& policy, TraceOptions options) {
   options.has_costs =
       !options.cost_column.empty() || std::ranges::any_of(policy.limits, [](const rules::Limit* limit) {
-        return std::holds_alternative<std::monostate>(limit->rule.cost);
+        return limit->slots() == nullptr && std::holds_alternative<std::monostate>(limit->rule.cost);
       });
+  options.has_endings = policy.reports;
   return options;
 }
 
@@ -132,9 +136,22 @@ std::vector<std::string> warnings_about(const Tally& tally, const RecordAttribut
   }
   if (tally.degraded > 0) {
     warnings.push_back(fmt::format(
-        "{} decisions are inexact: more keys were in use than the memory store holds", tally.degraded));
+        "{} decisions are inexact: more keys were in use than the engine holds", tally.degraded));
   }
   return warnings;
+}
+
+void warn_of_missing_endings(const rules::Policy& policy, const PendingReports& reports,
+                             std::vector<std::string>& warnings) {
+  const rules::Breaker* breaker = policy.breaker;
+  if (breaker != nullptr && !reports.saw_outcome()) {
+    warnings.emplace_back("no request has an outcome or a status, so each was taken for a success");
+  }
+  const bool needs_latency = (breaker != nullptr && breaker->rule.slow_call) ||
+                             std::ranges::any_of(policy.limits, [](const rules::Limit* limit) { return limit->slots() != nullptr; });
+  if (needs_latency && !reports.saw_latency()) {
+    warnings.emplace_back("no request has a latency_ms, so each was taken to end at once");
+  }
 }
 
 }  // namespace
@@ -147,24 +164,35 @@ Result run(const std::shared_ptr<const rules::Rulebook>& book, const Settings& s
   TimeOrder requests{trace, settings.reorder_window};
   std::optional<DecisionFile> decisions = open_decisions(settings, *book);
 
-  Record record;
-  engine::Engine engine{book, {.watch_rules = false, .clock = [&record] { return record.time; }}};
-  RecordAttributes attributes{trace.attributes()};
-  store::Plan plan;
+  Instant now{};
   Tally tally;
-  while (requests.next(record)) {
+  engine::Engine engine{book,
+                        {.watch_rules = false,
+                         .log = [](LogLevel /*level*/, std::string_view /*message*/) {},
+                         .clock = [&now] { return now; },
+                         .on_breaker_change = [&](const BreakerChange& change) { tally.add(now, change); }}};
+  engine::Desk desk{engine, nullptr};
+  PendingReports reports;
+  RecordAttributes attributes{trace.attributes()};
+  engine::Job job;
+  for (Record record; requests.next(record);) {
+    if (policy->reports) reports.report_until(record.time, now);
+    now = record.time;
     const engine::Request request{.attributes = attributes.of(record), .cost = record.cost};
-    if (const std::optional<std::string> fault = engine::make_plan(*policy, request, plan)) {
+    if (const std::optional<std::string> fault = engine::make_job(*policy, request, job)) {
       trace.skipped().add(record.line, *fault);
       continue;
     }
-    const Decision decision = *engine.decide_at_once(plan);
-    tally.add(record.time, plan, decision);
-    if (decisions) decisions->write(record.line, decision);
+    const std::optional<Decision> decision = desk.check_at_once(job);
+    tally.add(now, job.plan, *decision);
+    if (decisions) decisions->write(record.line, *decision);
+    if (decision->ticket) reports.add(decision->ticket, now + decision->wait, record.ending);
   }
+  reports.report_until(Instant::max(), now);
   if (decisions) decisions->finish();
   if (tally.requests() == 0) throw Error(trace.why_empty());
   std::vector<std::string> warnings = warnings_about(tally, attributes);
+  warn_of_missing_endings(*policy, reports, warnings);
   return {book, settings.policy, trace.format_name(), std::move(tally), trace.skipped(), std::move(warnings)};
 }
 

@@ -4,6 +4,12 @@
 
 namespace penstock::replay {
 
+void Tally::add(Instant time, const BreakerChange& change) {
+  if (change.to != BreakerPhase::open) return;
+  ++breaker_openings;
+  if (first_openings.size() < openings_kept) first_openings.push_back({time, change});
+}
+
 void Tally::add(Instant time, const store::Plan& plan, const Decision& decision) {
   if (requests() == 0) first = time;
   last = time;

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
+#include <penstock/breaker.hpp>
 #include <penstock/decision.hpp>
 #include <string_view>
 #include <vector>
@@ -20,6 +22,13 @@ struct Tally {
     std::int64_t refused = 0;
   };
 
+  struct Opening {
+    Instant time;
+    BreakerChange change;
+  };
+  static constexpr std::size_t openings_kept = 10;
+
+  void add(Instant time, const BreakerChange& change);
   /// Times must not go back.
   void add(Instant time, const store::Plan& plan, const Decision& decision);
 
@@ -35,6 +44,8 @@ struct Tally {
   std::vector<Refuser> refusers;  ///< In the order of their first refusals.
   RefusedKeys keys;               ///< Of the limits that have `per`.
   Timeline timeline;
+  std::int64_t breaker_openings = 0;
+  std::vector<Opening> first_openings;
 };
 
 }  // namespace penstock::replay

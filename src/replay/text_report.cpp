@@ -79,6 +79,17 @@ std::string when(const Timeline& timeline) {
   return text;
 }
 
+std::string openings(const Tally& tally) {
+  std::string text = fmt::format("\nThe breaker opened {} time{}\n", tally.breaker_openings, tally.breaker_openings == 1 ? "" : "s");
+  for (const auto& [time, change] : tally.first_openings) {
+    text += fmt::format("{:12}{}  ", "", format_time(time));
+    for (const std::string& value : change.values) text += quote(value) + "  ";
+    text += change.reason + '\n';
+  }
+  const std::int64_t more = tally.breaker_openings - std::ssize(tally.first_openings);
+  return more > 0 ? text + fmt::format("{:12}and {} more\n", "", more) : text;
+}
+
 std::string skipped_lines(const SkippedLines& skipped) {
   std::string text = "\nSkipped\n";
   for (const SkippedLines::Cause& cause : skipped.causes()) {
@@ -97,6 +108,7 @@ std::string text_report(const Result& result) {
   const Tally& tally = result.tally;
   std::string text = totals(result);
   if (tally.refused > 0) text += by_what(tally) + who(tally.keys) + when(tally.timeline);
+  if (tally.breaker_openings > 0) text += openings(tally);
   if (result.skipped.count() > 0) text += skipped_lines(result.skipped);
   for (const std::string& warning : result.warnings) text += fmt::format("\nWarning: {}.\n", warning);
   return text;

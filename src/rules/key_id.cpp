@@ -11,6 +11,18 @@
 
 namespace penstock::rules {
 
+std::vector<std::string> PackedValues::unpack(std::string_view bytes) {
+  std::vector<std::string> values;
+  while (bytes.size() >= 2) {
+    const std::size_t length =
+        static_cast<std::uint8_t>(bytes[0]) + 256U * static_cast<std::uint8_t>(bytes[1]);
+    std::string& value = values.emplace_back(bytes.substr(2, length));
+    bytes.remove_prefix(2 + value.size());
+    if (value.size() < length) value += "...";
+  }
+  return values;
+}
+
 KeyId KeyId::of(std::string_view signature, std::string_view values) {
   SHA256_CTX context;
   SHA256_Init(&context);

@@ -1,17 +1,39 @@
 #pragma once
 
 #include <array>
+#include <boost/container/small_vector.hpp>
 #include <cstdint>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 namespace penstock::rules {
+
+/// `per` values, each after its length in two little-endian bytes.
+class PackedValues {
+ public:
+  /// A value that was cut short ends in "...".
+  static std::vector<std::string> unpack(std::string_view bytes);
+
+  void clear() { bytes_.clear(); }
+  void add(std::string_view value) {
+    const std::size_t start = bytes_.size();
+    bytes_.resize(start + 2 + value.size(), boost::container::default_init);
+    bytes_[start] = static_cast<char>(value.size());
+    bytes_[start + 1] = static_cast<char>(value.size() >> 8U);
+    value.copy(bytes_.data() + start + 2, value.size());
+  }
+  [[nodiscard]] std::string_view bytes() const { return {bytes_.data(), bytes_.size()}; }
+
+ private:
+  boost::container::small_vector<char, 128> bytes_;
+};
 
 /// Names a counter or a breaker's circuit on every node alike, without giving away its `per` values. It is
 /// part of the stored format.
 struct KeyId {
-  /// `values` are the `per` values, each after its length in two little-endian bytes.
+  /// `values` are packed.
   static KeyId of(std::string_view signature, std::string_view values);
 
   [[nodiscard]] std::string_view bytes() const { return {hash.data(), hash.size()}; }

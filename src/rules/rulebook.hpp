@@ -50,6 +50,13 @@ class Rulebook : public std::enable_shared_from_this<Rulebook> {
   [[nodiscard]] const Policy* find(std::size_t name_id) const {
     return name_id < by_id_.size() ? by_id_[name_id] : nullptr;
   }
+  /// Null if there is no such breaker.
+  [[nodiscard]] const Breaker* breaker(Name name) const {
+    const Policy* policy = find(name.id);
+    const bool is_one =
+        policy != nullptr && policy->breaker != nullptr && policy->breaker->name.id == name.id;
+    return is_one ? policy->breaker : nullptr;
+  }
   /// The message for a name that find does not know.
   [[nodiscard]] std::string unknown(std::string_view name) const;
 

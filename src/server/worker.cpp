@@ -16,7 +16,7 @@ constexpr int ticks_in_a_timeout = 10;
 Worker::Worker(Commons& commons)
     : commons_(commons),
       lane_(commons.engine.open_lane(loop_)),
-      context_{commons.engine, lane_.get(), commons.guard, commons.held} {}
+      context_{commons.engine, desk_, lane_.get(), commons.guard, commons.held} {}
 
 void Worker::run() {
   tick();

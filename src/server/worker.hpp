@@ -50,6 +50,7 @@ class Worker {
   Commons& commons_;
   boost::asio::io_context loop_{1};
   std::unique_ptr<store::Lane> lane_;
+  engine::Desk desk_{commons_.engine, lane_.get()};
   http::Context context_;
   boost::asio::steady_timer ticker_{loop_};
   std::list<Client> clients_;

@@ -25,25 +25,17 @@ Fingerprint fingerprint(std::uint64_t signature_id, std::string_view values) {
 
 }  // namespace
 
-void Plan::reset(const rules::Rulebook& book, Action action, TicketId ticket) {
+void Plan::reset(const rules::Rulebook& book, Action action) {
   book_ = &book;
   action_ = action;
-  ticket_ = ticket;
+  ticket_ = 0;
   claims_.clear();
   values_.clear();
 }
 
-void Plan::add_value(std::string_view value) {
-  const std::size_t start = values_.size();
-  values_.resize(start + 2 + value.size(), boost::container::default_init);
-  values_[start] = static_cast<char>(value.size());
-  values_[start + 1] = static_cast<char>(value.size() >> 8U);
-  std::ranges::copy(value, values_.data() + start + 2);
-}
-
 void Plan::add_claim(const rules::Limit& limit, std::int64_t need, std::int64_t units) {
   const std::size_t index = claims_.size();
-  bounds_[index + 1] = static_cast<std::uint32_t>(values_.size());
+  bounds_[index + 1] = static_cast<std::uint32_t>(values_.bytes().size());
   if (const algorithms::Slots* slots = limit.slots()) {
     add_slot(limit, KeyId::of(limit.signature, values(index)),
              units > 0 ? slots->lease : algorithms::Micros{0});
@@ -53,7 +45,7 @@ void Plan::add_claim(const rules::Limit& limit, std::int64_t need, std::int64_t 
 }
 
 void Plan::add_slot(const rules::Limit& limit, const KeyId& key, algorithms::Micros lease) {
-  bounds_[claims_.size() + 1] = static_cast<std::uint32_t>(values_.size());
+  bounds_[claims_.size() + 1] = static_cast<std::uint32_t>(values_.bytes().size());
   claims_.push_back({&limit, fingerprint(~std::uint64_t{0}, key.bytes()), 1, lease.count(), key});
 }
 

@@ -60,9 +60,11 @@ struct Demand {
 /// own, so whoever keeps it for later keeps book() too.
 class Plan {
  public:
-  void reset(const rules::Rulebook& book, Action action, TicketId ticket = 0);
+  void reset(const rules::Rulebook& book, Action action);
+  /// Names the holder of its slots.
+  void set_ticket(TicketId ticket) { ticket_ = ticket; }
   /// Adds the next `per` value of the claim that add_claim will complete.
-  void add_value(std::string_view value);
+  void add_value(std::string_view value) { values_.add(value); }
   void add_claim(const rules::Limit& limit, std::int64_t need, std::int64_t units);
   /// For a slot or probe whose key is known.
   void add_slot(const rules::Limit& limit, const KeyId& key, algorithms::Micros lease);
@@ -72,9 +74,10 @@ class Plan {
   [[nodiscard]] std::span<const Claim> claims() const { return {claims_.data(), claims_.size()}; }
   [[nodiscard]] Demand demand() const { return {action_, claims(), ticket_}; }
   [[nodiscard]] KeyId key_id(std::size_t index) const;
-  /// The `per` values of claims()[index], each after its length in two little-endian bytes.
+  /// The packed `per` values of claims()[index].
   [[nodiscard]] std::string_view values(std::size_t index) const {
-    return {values_.data() + bounds_[index], static_cast<std::size_t>(bounds_[index + 1] - bounds_[index])};
+    return {values_.bytes().data() + bounds_[index],
+            static_cast<std::size_t>(bounds_[index + 1] - bounds_[index])};
   }
 
  private:
@@ -82,7 +85,7 @@ class Plan {
   Action action_ = Action::take;
   TicketId ticket_ = 0;
   boost::container::small_vector<Claim, 3> claims_;
-  boost::container::small_vector<char, 128> values_;
+  rules::PackedValues values_;
   std::array<std::uint32_t, max_claims + 1> bounds_{};
 };
 

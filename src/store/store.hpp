@@ -38,6 +38,8 @@ class Store {
  public:
   virtual ~Store() = default;
 
+  /// Whether other nodes may be using it. If so, it has lanes.
+  [[nodiscard]] virtual bool shared() const { return true; }
   /// Applies the plan if that takes no I/O. Otherwise the plan must go through a lane.
   virtual std::optional<Decision> try_apply(const Plan& plan) = 0;
   /// Null if try_apply always answers. Runs `loop` until the first attempt to connect has ended, and throws

@@ -96,7 +96,7 @@ TEST_F(RedisFaults, AConnectionDroppedWhileIdleCostsNoAnswer) {
   const Policy it = connect(redis.url());
   for (int left = 999; left > 980; --left) {
     ASSERT_EQ(it.check().remaining, left);
-    ASSERT_EQ(redis.number({"CLIENT", "KILL", "SKIPME", "yes"}), 1);
+    ASSERT_GE(redis.number({"CLIENT", "KILL", "SKIPME", "yes"}), 1);
   }
   EXPECT_EQ(log(), "");
 }

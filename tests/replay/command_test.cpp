@@ -64,7 +64,7 @@ TEST_F(ReplayCommand, ReportsInJson) {
       replay("both", "time,who,tokens\n1,a,10\n1,a,10\n1,a,10\n2,b,90\n2,,1\nsoon,a,1\n",
              {"--json", "--attribute", "user=who"});
   EXPECT_EQ(json::parse(finished.out), json::parse(R"({
-    "requests": 4, "allowed": 2, "refused": 2, "skipped": 2, "breaker_openings": 0,
+    "requests": 4, "allowed": 2, "refused": 2, "skipped": 2, "breaker_openings": 0, "first_openings": [],
     "delayed": 0, "longest_wait_ms": 0, "policy": "both",
     "first": "1970-01-01T00:00:01Z", "last": "1970-01-01T00:00:02Z",
     "refused_by": [{"by": "per-user", "reason": "limited", "refused": 1},

@@ -19,7 +19,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const http::Guard guard{{}, Reach::loopback};
   Quota held{1};
   Quota body_memory{100'000};
-  http::Context context{engine, nullptr, guard, held};
+  penstock::engine::Desk desk{engine, nullptr};
+  http::Context context{engine, desk, nullptr, guard, held};
   http::Exchange exchange{context, nullptr};
   http::RequestReader reader{body_memory};
 

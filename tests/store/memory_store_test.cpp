@@ -26,11 +26,11 @@ TEST(MemoryStore, DropsFullCountersAsItIsUsed) {
   Instant now = start;
   store::MemoryStore memory{4000, [&] { return now; }};
   const auto book = rules::parse({.text = "limits: {it: {rate: 1/100ms, per: user}}"});
-  store::Plan plan;
+  engine::Job job;
   for (int number = 0; number < 20'000; ++number) {
     now += 1ms;
-    ASSERT_FALSE(engine::make_plan(*book->find("it"), {.attributes = {{"user", number}}}, plan));
-    ASSERT_FALSE(memory.try_apply(plan)->degraded);
+    ASSERT_FALSE(engine::make_job(*book->find("it"), {.attributes = {{"user", number}}}, job));
+    ASSERT_FALSE(memory.try_apply(job.plan)->degraded);
     ASSERT_LE(memory.size(), 200U);
   }
 }
@@ -58,9 +58,9 @@ TEST(MemoryStore, WhenFullFindsTheRoomThatTimeHasFreed) {
   store::MemoryStore memory{2, [&] { return now; }};
   const auto book = rules::parse({.text = one_an_hour});
   const auto degraded = [&](int number) {
-    store::Plan plan;
-    return engine::make_plan(*book->find("it"), {.attributes = {{"user", number}}}, plan) ||
-           memory.try_apply(plan)->degraded;
+    engine::Job job;
+    return engine::make_job(*book->find("it"), {.attributes = {{"user", number}}}, job) ||
+           memory.try_apply(job.plan)->degraded;
   };
   EXPECT_FALSE(degraded(1) || degraded(2));
   EXPECT_TRUE(degraded(3));

@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include "engine/planner.hpp"
+#include "engine/stub.hpp"
 #include "rules/load.hpp"
 #include "store/redis/redis_store.hpp"
 
@@ -37,20 +38,19 @@ store::Plan plan_for(const rules::Rulebook& book, const Ask& ask) {
   const bool on_ticket = ask.action >= store::Action::release;
   const rules::Policy& policy = *book.find(ask.name);
   const engine::Request request{on_ticket ? store::Action::take : ask.action, attributes, ask.cost,
-                                ask.can_wait, ask.ticket};
-  store::Plan plan;
-  if (const auto fault = engine::make_plan(policy, request, plan)) throw RequestError(*fault);
+                                ask.can_wait};
+  engine::Job job;
+  if (const auto fault = engine::make_job(policy, request, job)) throw RequestError(*fault);
+  store::Plan plan = job.plan;
+  plan.set_ticket(ask.ticket);
   if (const rules::Breaker* breaker = policy.breaker) {
     plan.add_slot(breaker->probes, breaker->sole_key,
                   breaker->probes.slots()->lease * std::min<std::int64_t>(ask.cost, 1));
   }
   if (!on_ticket) return plan;
 
-  const store::Claim claim = plan.claims().front();
-  plan.reset(book, ask.action, ask.ticket);
-  plan.add_slot(rules::Limit::of_ticket(policy.breaker != nullptr), claim.slot_key,
-                algorithms::Micros{claim.units});
-  return plan;
+  const store::Claim& claim = plan.claims().front();
+  return engine::Errand{ask.action, ask.ticket, {claim.slot_key, algorithms::Micros{claim.units}, policy.breaker != nullptr}}.plan(book);
 }
 
 }  // namespace

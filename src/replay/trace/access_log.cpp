@@ -15,8 +15,8 @@ namespace {
 constexpr std::size_t nowhere = std::string_view::npos;
 
 enum class Dialect : std::uint8_t { common, envoy };
-enum class Column : std::uint8_t { ip, user, method, path, status, bytes, none };
-constexpr std::array<std::string_view, 6> column_names{"ip", "user", "method", "path", "status", "bytes"};
+enum class Column : std::uint8_t { ip, user, method, path, status, bytes, latency, none };
+constexpr std::array<std::string_view, 7> column_names{"ip", "user", "method", "path", "status", "bytes", "latency_ms"};
 
 /// `client user [time] "request" status rest`. Envoy's lines begin at the time.
 struct Parts {
@@ -80,6 +80,13 @@ std::string_view envoy_counts_onwards(std::string_view rest) {
   return trimmed(rest);
 }
 
+std::string_view envoy_duration(std::string_view rest) {
+  rest = envoy_counts_onwards(rest);
+  take_until(rest, ' ');
+  take_until(rest, ' ');
+  return take_digits(rest);
+}
+
 std::string_view envoy_client(std::string_view rest) {
   rest = envoy_counts_onwards(rest);
   take_until(rest, '"');
@@ -92,7 +99,7 @@ class AccessLog final : public Format {
 
   bool select(std::string_view column) override {
     const auto found =
-        static_cast<Column>(std::ranges::find(column_names, folded(column)) - column_names.begin());
+        static_cast<Column>(std::ranges::find(column_names, folded(column), folded) - column_names.begin());
     selected_.push_back({has(found) ? found : Column::none});
     return has(found);
   }
@@ -128,7 +135,7 @@ class AccessLog final : public Format {
   };
 
   [[nodiscard]] bool has(Column column) const {
-    return column != Column::none && (column != Column::user || dialect_ == Dialect::common);
+    return column != Column::none && column != (dialect_ == Dialect::common ? Column::latency : Column::user);
   }
 
   [[nodiscard]] std::string_view bytes_sent(std::string_view rest) const {
@@ -155,6 +162,8 @@ class AccessLog final : public Format {
         return parts.status;
       case Column::bytes:
         return bytes_sent(parts.rest);
+      case Column::latency:
+        return envoy_duration(parts.rest);
       case Column::none:
         break;
     }

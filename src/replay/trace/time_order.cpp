@@ -28,7 +28,7 @@ bool TimeOrder::next(Record& record) {
   }
   const Held& held = held_[released_++];
   unpack(held);
-  record = {held.line, held.time, held.cost, values_};
+  record = {held.line, held.time, held.cost, values_, held.ending};
   last_released_ = held.time;
   return true;
 }
@@ -76,7 +76,7 @@ void TimeOrder::hold(const Record& record) {
     trace_.skipped().add(record.line, "it is too far out of time order; a larger --reorder takes it in");
     return;
   }
-  held_.push_back({record.time, record.line, record.cost, text_.size()});
+  held_.push_back({record.time, record.line, record.cost, text_.size(), record.ending});
   for (const std::string_view value : record.values) {
     const auto length = static_cast<Length>(value.size());
     const std::size_t start = text_.size();

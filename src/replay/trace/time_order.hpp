@@ -33,6 +33,7 @@ class TimeOrder {
     std::int64_t line;
     std::int64_t cost;
     std::size_t offset;  ///< Of its values in text_, each after its length.
+    Ending ending;
   };
 
   void drop_released();

@@ -5,12 +5,14 @@
 #include <algorithm>
 #include <charconv>
 #include <penstock/errors.hpp>
+#include <tuple>
 #include <utility>
 
 #include "algorithms/units.hpp"
 #include "replay/trace/access_log.hpp"
 #include "replay/trace/column_names.hpp"
 #include "replay/trace/json_log.hpp"
+#include "replay/trace/outcome.hpp"
 #include "replay/trace/table.hpp"
 #include "replay/trace/timestamp.hpp"
 #include "text/quote.hpp"
@@ -21,6 +23,8 @@ namespace {
 
 /// How far down to look for the header whose columns an error lists.
 constexpr std::int64_t likely_title_lines = 10;
+
+constexpr std::array<std::string_view, 3> ending_columns{"outcome", "status", "latency_ms"};
 
 /// Spreadsheets write an empty row as its separators.
 bool holds_nothing(std::string_view line) {
@@ -40,7 +44,7 @@ Trace::Trace(TraceOptions options, std::vector<WantedAttribute> attributes)
   recognise_format();
   select_columns();
   comma_ = format_->comma();
-  row_.values.resize(attributes_.size() + 1);
+  row_.values.resize(attributes_.size() + 1 + (options_.has_endings ? ending_columns.size() : 0));
   cost_digits_.resize(attributes_.size());
 }
 
@@ -116,6 +120,9 @@ void Trace::select_columns() {
   if (!format_->select(named ? options_.cost_column : "cost") && named) {
     throw Error(no_such_column(options_.cost_column));
   }
+  for (const std::string_view column : ending_columns) {
+    if (options_.has_endings) format_->select(column);
+  }
 }
 
 std::string Trace::no_such_column(std::string_view column) const {
@@ -133,7 +140,7 @@ std::string Trace::why_empty() const {
 
 bool Trace::next(Record& record) {
   while (std::exchange(line_is_unread_, false) || lines_.advance()) {
-    if (read_line(record) && read_time(record) && read_costs(record)) return true;
+    if (read_line(record) && read_time(record) && read_costs(record) && read_ending(record)) return true;
   }
   return false;
 }
@@ -173,12 +180,39 @@ bool Trace::read_costs(Record& record) {
     std::array<char, 20>& digits = cost_digits_[i];
     row_.values[i] = {digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), *cost).ptr};
   }
-  const std::string_view text = row_.values.back();
+  const std::string_view text = row_.values[attributes_.size()];
   const std::optional<std::int64_t> cost =
       !options_.has_costs || (text.empty() && options_.cost_column.empty()) ? 1
                                                                             : read_cost(record.line, text);
   record.cost = cost.value_or(0);
   return cost.has_value();
+}
+
+bool Trace::read_ending(Record& record) {
+  if (!options_.has_endings) return true;
+  const auto texts = std::span{row_.values}.last<ending_columns.size()>();
+  const auto [outcome, status, latency] = std::tuple{texts[0], texts[1], texts[2]};
+  record.ending = {outcome.empty() ? outcome_of_status(status) : outcome_in(outcome)};
+  if (!outcome.empty() && !record.ending.outcome) {
+    skipped_.add(record.line, "the outcome is not success, failure, ignore, throttled or an HTTP status",
+                 outcome);
+    return false;
+  }
+  if (latency.empty()) return true;
+
+  if (comma_ == Comma::fraction && could_be_thousands(latency, comma_)) {
+    throw Error(
+        fmt::format("{}:{}: the latency {} could be a fraction or thousands; write it as plain digits",
+                    name(), record.line, quote(latency)));
+  }
+  const std::optional<Decimal> number = parse_decimal(latency, comma_);
+  if (!number || std::cmp_greater(number->whole, algorithms::max_period / std::chrono::milliseconds{1})) {
+    skipped_.add(record.line, "the latency is not a number of milliseconds, up to a year", latency);
+    return false;
+  }
+  record.ending.timed = true;
+  record.ending.latency = std::chrono::microseconds{number->whole * 1000 + number->millionths / 1000};
+  return true;
 }
 
 std::optional<std::int64_t> Trace::read_cost(std::int64_t line, std::string_view text) {

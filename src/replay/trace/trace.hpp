@@ -24,6 +24,7 @@ struct TraceOptions {
   std::string time_format{};  ///< Empty for what parse_time reads.
   std::string cost_column{};  ///< Empty for `cost`, where there is one.
   bool has_costs = true;      ///< If not, every request costs 1, whatever a column says.
+  bool has_endings = false;   ///< Whether outcomes and latencies are read.
 };
 
 struct WantedAttribute {
@@ -63,6 +64,7 @@ class Trace {
   bool read_line(Record& record);
   bool read_time(Record& record);
   bool read_costs(Record& record);
+  bool read_ending(Record& record);
   std::optional<std::int64_t> read_cost(std::int64_t line, std::string_view text);
 
   TraceOptions options_;
@@ -71,7 +73,7 @@ class Trace {
   std::unique_ptr<Format> format_;
   Comma comma_ = Comma::thousands;
   bool line_is_unread_ = false;
-  Row row_;  ///< The attributes, then the cost.
+  Row row_;  ///< The attributes, the cost, then any outcome, status and latency.
   std::vector<std::array<char, 20>> cost_digits_;
   SkippedLines skipped_;
 };

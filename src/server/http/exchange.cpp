@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "engine/planner.hpp"
+#include "engine/report_fields.hpp"
 #include "text/quote.hpp"
 
 namespace penstock::server::http {
@@ -26,17 +26,20 @@ constexpr std::array<Route, 3> routes{{
     {"/v1/charge/", Action::charge},
 }};
 
+constexpr std::string_view report_path = "/v1/report/";
+constexpr std::string_view renew_path = "/v1/renew/";
+
 Problem only(std::string_view allow_header, std::string_view methods) {
   return {Status::method_not_allowed, fmt::format("this path takes {}", methods), allow_header};
 }
 
 Problem only_post() { return only("Allow: POST\r\n", "POST"); }
 
-std::optional<Problem> plan_for(const rules::Rulebook& book, const rules::Policy* policy, Action action,
-                                const Input& input, bool can_wait, store::Plan& plan) {
+std::optional<Problem> job_for(const rules::Rulebook& book, const rules::Policy* policy, Action action,
+                                const Input& input, bool can_wait, engine::Job& job) {
   if (policy == nullptr) return Problem{Status::not_found, book.unknown(input.name)};
   if (auto fault =
-          engine::make_plan(*policy, {action, input.attributes, input.cost.value_or(1), can_wait}, plan)) {
+          engine::make_job(*policy, {action, input.attributes, input.cost.value_or(1), can_wait}, job)) {
     return Problem{Status::bad_request, std::move(*fault)};
   }
   return std::nullopt;
@@ -45,8 +48,14 @@ std::optional<Problem> plan_for(const rules::Rulebook& book, const rules::Policy
 }  // namespace
 
 bool Exchange::begin(const Request& request) {
+  // The extra one keeps an answer that comes at once from being taken for a late one.
+  undecided_ = 1;
   problem_ = route(request);
-  return undecided_ == 0;
+  return --undecided_ == 0;
+}
+
+void Exchange::arrived() {
+  if (--undecided_ == 0) on_decided_();
 }
 
 std::optional<Problem> Exchange::route(const Request& request) {
@@ -72,6 +81,11 @@ std::optional<Problem> Exchange::route(const Request& request) {
     }
     return begin_one(route.action, path.substr(route.prefix.size()), query, request.body);
   }
+  for (const auto& [prefix, answer] : {std::pair{report_path, Answer::receipt}, {renew_path, Answer::renewal}}) {
+    if (!path.starts_with(prefix)) continue;
+    if (request.method != Method::post) return only_post();
+    return begin_on_ticket(answer, path.substr(prefix.size()), query, request.body);
+  }
   if (path == "/v1/check") {
     if (request.method != Method::post) return only_post();
     if (!query.empty())
@@ -91,40 +105,63 @@ std::optional<Problem> Exchange::begin_one(Action action, std::string_view name,
   const bool may_be_held = policy != nullptr && policy->waits && action == Action::take && input.cost != 0 &&
                            input.hold.value_or(true);
   Quota::Share place = may_be_held ? context_.held.take() : nullptr;
-  if (auto problem = plan_for(book, policy, action, input, !may_be_held || place, context_.plan))
+  if (auto problem = job_for(book, policy, action, input, !may_be_held || place, context_.job))
     return problem;
   holding_ = std::move(place);
   answer_ = Answer::decision;
-  decide({&context_.plan, 1});
+  decide({&context_.job, 1});
   return std::nullopt;
 }
 
 std::optional<Problem> Exchange::begin_batch(const std::string& body) {
   const rules::Rulebook& book = context_.engine.rules();
-  std::vector<store::Plan>& plans = context_.batch;
-  plans.clear();
-  const auto plan = [&](const Input& input) {
-    return plan_for(book, book.find(input.name), Action::take, input, true, plans.emplace_back());
+  std::vector<engine::Job>& jobs = context_.batch;
+  jobs.clear();
+  const auto add_job = [&](const Input& input) {
+    return job_for(book, book.find(input.name), Action::take, input, true, jobs.emplace_back());
   };
-  if (auto problem = context_.reader.read_batch(body, plan)) return problem;
+  if (auto problem = context_.reader.read_batch(body, add_job)) return problem;
   answer_ = Answer::batch;
-  decide(plans);
+  decide(jobs);
   return std::nullopt;
 }
 
-void Exchange::decide(std::span<const store::Plan> plans) {
-  decisions_.resize(plans.size());
-  for (std::size_t i = 0; i < plans.size(); ++i) {
-    std::optional<Decision> decision = context_.engine.decide_at_once(plans[i]);
-    if (!decision) {
-      DecisionCallback done = [this, i](const Decision& later) {
-        decisions_[i] = later;
-        if (--undecided_ == 0) on_decided_();
-      };
-      decision = context_.lane->submit(plans[i], done);
-    }
-    if (decision) {
-      decisions_[i] = *decision;
+std::optional<Problem> Exchange::begin_on_ticket(Answer answer, std::string_view ticket, std::string_view query,
+                                                 const std::string& body) {
+  const std::optional<engine::Stub> stub = engine::Stub::parse(ticket, context_.engine.rules());
+  if (!stub) return Problem{Status::bad_request, std::string{engine::garbled_ticket}};
+  answer_ = answer;
+  if (answer == Answer::renewal) {
+    ++undecided_;
+    context_.desk.renew(*stub, [this](TicketStatus status) {
+      receipt_ = {.status = status};
+      arrived();
+    });
+    return std::nullopt;
+  }
+
+  if (auto problem = context_.reader.read_fields(query, body)) return problem;
+  Report report;
+  if (auto fault = engine::read_report(context_.reader.input().attributes, report)) {
+    return Problem{Status::bad_request, std::move(*fault)};
+  }
+  ++undecided_;
+  context_.desk.report(*stub, report, [this](const Receipt& receipt) {
+    receipt_ = receipt;
+    arrived();
+  });
+  return std::nullopt;
+}
+
+void Exchange::decide(std::span<engine::Job> jobs) {
+  decisions_.resize(jobs.size());
+  for (std::size_t i = 0; i < jobs.size(); ++i) {
+    DecisionCallback done = [this, i](const Decision& later) {
+      decisions_[i] = later;
+      arrived();
+    };
+    if (std::optional<Decision> decision = context_.desk.check(jobs[i], done)) {
+      decisions_[i] = std::move(*decision);
     } else {
       ++undecided_;
     }
@@ -144,9 +181,15 @@ void Exchange::finish(std::string& out, Framing framing) {
   } else if (answer_ == Answer::batch) {
     write_batch(out, decisions_, framing);
     if (decisions_.capacity() > kept_decisions) std::vector<Decision>{}.swap(decisions_);
+  } else if (answer_ == Answer::receipt) {
+    write_receipt(out, receipt_, framing);
+  } else if (answer_ == Answer::renewal) {
+    write_renewal(out, receipt_.status, framing);
   } else {
-    write_health(out, health_, framing);
+    write_status(out, health_, framing);
   }
+  // A ticket that was not sent gives back what it holds.
+  decisions_.clear();
 }
 
 }  // namespace penstock::server::http

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/engine.hpp"
+#include "engine/desk.hpp"
 #include "server/http/guard.hpp"
 #include "server/http/input.hpp"
 #include "server/http/request.hpp"
@@ -22,13 +22,14 @@ namespace penstock::server::http {
 /// What the exchanges of one thread share.
 struct Context {
   engine::Engine& engine;
-  store::Lane* lane;
+  engine::Desk& desk;
+  const store::Lane* lane;
   const Guard& guard;
   Quota& held;
 
   InputReader reader{};
-  store::Plan plan{};
-  std::vector<store::Plan> batch{};
+  engine::Job job{};
+  std::vector<engine::Job> batch{};
 };
 
 /// One request at a time: begin, wait until it is decided, wait out hold_for(), finish.
@@ -47,13 +48,16 @@ class Exchange {
   void finish(std::string& out, Framing framing);
 
  private:
-  enum class Answer : std::uint8_t { decision, batch, health };
+  enum class Answer : std::uint8_t { decision, batch, receipt, renewal, health };
 
   std::optional<Problem> route(const Request& request);
   std::optional<Problem> begin_one(store::Action action, std::string_view name, std::string_view query,
                                    const std::string& body);
   std::optional<Problem> begin_batch(const std::string& body);
-  void decide(std::span<const store::Plan> plans);
+  std::optional<Problem> begin_on_ticket(Answer answer, std::string_view ticket, std::string_view query,
+                                         const std::string& body);
+  void decide(std::span<engine::Job> jobs);
+  void arrived();
 
   Context& context_;
   std::function<void()> on_decided_;
@@ -62,6 +66,7 @@ class Exchange {
   std::optional<Problem> problem_;
   std::string_view health_;
   std::vector<Decision> decisions_;
+  Receipt receipt_;
   std::size_t undecided_ = 0;
   Quota::Share holding_;
 };

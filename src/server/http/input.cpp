@@ -24,18 +24,20 @@ void clear(Input& input) {
   input.attributes.clear();
   input.cost.reset();
   input.hold.reset();
+  input.plain = false;
+  input.fractions.clear();
 }
 
 bool is_reserved(std::string_view name) { return std::ranges::count(rules::reserved_attributes, name) > 0; }
 
 std::optional<Problem> add(Input& input, const Attribute& field) {
-  if (field.name() == "cost") {
+  if (field.name() == "cost" && !input.plain) {
     if (input.cost) return bad("cost is given twice");
     input.cost = rules::parse_cost(field.value());
     if (!input.cost) {
       return bad(fmt::format("cost must be a whole number from 0 to 10^12, not {}", quote(field.value())));
     }
-  } else if (field.name() == "hold") {
+  } else if (field.name() == "hold" && !input.plain) {
     if (input.hold) return bad("hold is given twice");
     const std::string word = absl::AsciiStrToLower(std::string{field.value()});
     input.hold = word == "true" || word == "1";
@@ -62,6 +64,9 @@ std::optional<Problem> add(Input& input, std::string_view name, element value) {
       return add(input, {name, value.get_bool().value_unsafe() ? "true" : "false"});
     case element_type::NULL_VALUE:
       return std::nullopt;
+    case element_type::DOUBLE:
+      if (input.plain) return add(input, {name, input.fractions.emplace_front(fmt::format("{}", value.get_double().value_unsafe()))});
+      [[fallthrough]];
     default:
       return bad(fmt::format("{} must be a string, a whole number or a boolean", quote(name)));
   }
@@ -103,10 +108,10 @@ std::optional<Problem> read_check(Input& input, element item) {
       if (field.value.get(input.name) != simdjson::SUCCESS) return bad("name must be a string");
     } else if (field.key == "attributes") {
       problem = add_attributes(input, field.value);
-    } else if (field.key == "cost") {
+    } else if (field.key == "cost" || field.key == "attempt") {
       problem = add(input, field.key, field.value);
     } else {
-      problem = bad(fmt::format("unknown key {}; expected name, attributes and cost", quote(field.key)));
+      problem = bad(fmt::format("unknown key {}; expected name, attributes, cost and attempt", quote(field.key)));
     }
     if (problem) return problem;
   }
@@ -122,12 +127,25 @@ InputReader::~InputReader() = default;
 
 std::optional<Problem> InputReader::read_one(std::string_view name, std::string_view query,
                                              const std::string& body) {
+  begin(name.size() + query.size());
+  input_.name = decode(name).value_or(name);
+  return read_query_and_body(query, body);
+}
+
+std::optional<Problem> InputReader::read_fields(std::string_view query, const std::string& body) {
+  begin(query.size());
+  input_.plain = true;
+  return read_query_and_body(query, body);
+}
+
+void InputReader::begin(std::size_t encoded_bytes) {
   clear(input_);
   // Decoding never lengthens, so views into this stay valid.
   decoded_.clear();
-  decoded_.reserve(name.size() + query.size());
+  decoded_.reserve(encoded_bytes);
+}
 
-  input_.name = decode(name).value_or(name);
+std::optional<Problem> InputReader::read_query_and_body(std::string_view query, const std::string& body) {
   if (auto problem = read_query(query)) return problem;
   if (body.empty()) return std::nullopt;
 

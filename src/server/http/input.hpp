@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <forward_list>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -27,6 +28,9 @@ struct Input {
   std::vector<Attribute> attributes;
   std::optional<std::int64_t> cost;
   std::optional<bool> hold;
+  /// Set for fields that are not a check's: no name is reserved, and a number may have a fraction.
+  bool plain = false;
+  std::forward_list<std::string> fractions;
 };
 
 /// One for each thread: it reuses its memory.
@@ -39,6 +43,8 @@ class InputReader {
 
   /// `name` and `query` are as they stand in the target. Fills input().
   std::optional<Problem> read_one(std::string_view name, std::string_view query, const std::string& body);
+  /// Fills only its attributes, with every field.
+  std::optional<Problem> read_fields(std::string_view query, const std::string& body);
   [[nodiscard]] const Input& input() const { return input_; }
 
   /// Passes each check of a batch to `use`, and stops at the first problem of either.
@@ -46,6 +52,8 @@ class InputReader {
 
  private:
   std::optional<std::string_view> decode(std::string_view text);
+  void begin(std::size_t encoded_bytes);
+  std::optional<Problem> read_query_and_body(std::string_view query, const std::string& body);
   std::optional<Problem> read_query(std::string_view query);
 
   Input input_;

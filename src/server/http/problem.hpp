@@ -14,6 +14,7 @@ enum class Status : std::uint16_t {
   not_found = 404,
   method_not_allowed = 405,
   request_timeout = 408,
+  gone = 410,
   content_too_large = 413,
   too_many_requests = 429,
   headers_too_large = 431,

@@ -16,7 +16,7 @@ using namespace std::chrono_literals;
 
 constexpr std::string_view json_type = "application/json";
 
-/// Text on the stack. It holds a response's headers or one decision, whose parts are all bounded.
+/// Text on the stack. It holds a response's headers or the fixed fields of one decision, which are all bounded.
 class Text {
  public:
   Text() = default;
@@ -55,6 +55,8 @@ std::string_view title_of(Status status) {
       return "Method Not Allowed";
     case Status::request_timeout:
       return "Request Timeout";
+    case Status::gone:
+      return "Gone";
     case Status::content_too_large:
       return "Content Too Large";
     case Status::too_many_requests:
@@ -95,12 +97,14 @@ void write(std::string& out, Status status, std::string_view type, std::string_v
   if (!framing.head_only) out += body;
 }
 
-/// A rule's name needs no escaping, here or in a header.
-void add_json(Text& text, const Decision& decision) {
+/// Leaves the object open. A rule's name needs no escaping, here or in a header.
+void add_fixed_fields(Text& text, const Decision& decision) {
   text << (decision.allowed ? R"({"allowed":true,"reason":")" : R"({"allowed":false,"reason":")")
        << to_string(decision.reason);
   if (decision.by.empty()) {
     text << R"(","by":null,"limit":null,"remaining":null)";
+  } else if (!decision.names_a_limit()) {
+    text << R"(","by":")" << decision.by << R"(","limit":null,"remaining":null)";
   } else {
     text << R"(","by":")" << decision.by << R"(","limit":)" << decision.limit << R"(,"remaining":)"
          << decision.remaining;
@@ -112,26 +116,40 @@ void add_json(Text& text, const Decision& decision) {
     text << "null";
   }
   text << R"(,"reset_after_ms":)" << decision.reset_after.count() << R"(,"wait_ms":)" << decision.wait.count()
-       << (decision.degraded ? R"(,"degraded":true})" : R"(,"degraded":false})");
+       << (decision.degraded ? R"(,"degraded":true)" : R"(,"degraded":false)");
+}
+
+void add_json(std::string& json, const Decision& decision) {
+  Text fixed;
+  add_fixed_fields(fixed, decision);
+  json += fixed.view();
+  if (decision.ticket) json.append(R"(,"ticket":")").append(decision.ticket.detach()) += '"';
+  if (!decision.fallback.empty()) json.append(R"(,"fallback":)").append(decision.fallback);
+  json += '}';
 }
 
 void add_headers(Text& text, const Decision& decision) {
   const bool can_retry = !decision.allowed && decision.retry_after;
   if (can_retry) text << "Retry-After: " << whole_seconds(*decision.retry_after) << "\r\n";
-  if (decision.by.empty()) return;
+  if (!decision.names_a_limit()) return;
 
   text << "RateLimit: \"" << decision.by << "\";r=" << decision.remaining;
   if (decision.retry_after)
     text << ";t=" << whole_seconds(can_retry ? *decision.retry_after : decision.reset_after);
-  text << "\r\nRateLimit-Policy: \"" << decision.by << "\";q=" << decision.rate.count;
-  // The header has no way to state a window that is not whole seconds.
-  if (decision.rate.period % 1s == 0s) text << ";w=" << decision.rate.period / 1s;
+  text << "\r\nRateLimit-Policy: \"" << decision.by << "\";q=";
+  if (decision.rate == Rate{}) {
+    text << decision.limit << R"(;qu="concurrent-requests")";
+  } else {
+    text << decision.rate.count;
+    // The header has no way to state a window that is not whole seconds.
+    if (decision.rate.period % 1s == 0s) text << ";w=" << decision.rate.period / 1s;
+  }
   text << "\r\n";
 }
 
 Status status_of(const Decision& decision) {
   if (decision.allowed) return Status::ok;
-  return decision.reason == Reason::unavailable ? Status::unavailable : Status::too_many_requests;
+  return decision.reason == Reason::unavailable || decision.reason == Reason::open ? Status::unavailable : Status::too_many_requests;
 }
 
 }  // namespace
@@ -139,24 +157,39 @@ Status status_of(const Decision& decision) {
 void write_decision(std::string& out, const Decision& decision, Framing framing) {
   Text headers;
   add_headers(headers, decision);
-  Text body;
+  thread_local std::string body;
+  body.clear();
   add_json(body, decision);
-  body << "\n";
-  write(out, status_of(decision), json_type, headers.view(), body.view(), framing);
+  write(out, status_of(decision), json_type, headers.view(), body += '\n', framing);
 }
 
 void write_batch(std::string& out, std::span<const Decision> decisions, Framing framing) {
   std::string body = "[";
   for (const Decision& decision : decisions) {
-    Text item;
-    if (body.size() > 1) item << ",";
-    add_json(item, decision);
-    body += item.view();
+    if (body.size() > 1) body += ',';
+    add_json(body, decision);
   }
   write(out, Status::ok, json_type, "", body += "]\n", framing);
 }
 
-void write_health(std::string& out, std::string_view status, Framing framing) {
+void write_receipt(std::string& out, const Receipt& receipt, Framing framing) {
+  Text body;
+  body << R"({"retry":)" << (receipt.retry ? "true" : "false") << R"(,"retry_after_ms":)" << receipt.retry_after.count()
+       << R"(,"status":")" << to_string(receipt.status) << "\"}\n";
+  write(out, Status::ok, json_type, "", body.view(), framing);
+}
+
+void write_renewal(std::string& out, TicketStatus status, Framing framing) {
+  if (status == TicketStatus::ok) {
+    write_status(out, to_string(status), framing);
+  } else if (status == TicketStatus::unavailable) {
+    write_problem(out, overloaded("Redis did not answer, so the ticket may not have been renewed"), framing);
+  } else {
+    write_problem(out, {Status::gone, status == TicketStatus::lapsed ? "the ticket has lapsed" : "the ticket has been reported"}, framing);
+  }
+}
+
+void write_status(std::string& out, std::string_view status, Framing framing) {
   Text body;
   body << R"({"status":")" << status << "\"}\n";
   write(out, Status::ok, json_type, "", body.view(), framing);

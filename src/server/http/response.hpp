@@ -18,9 +18,12 @@ struct Framing {
   bool head_only = false;
 };
 
+/// These detach the decisions' tickets.
 void write_decision(std::string& out, const Decision& decision, Framing framing);
 void write_batch(std::string& out, std::span<const Decision> decisions, Framing framing);
-void write_health(std::string& out, std::string_view status, Framing framing);
+void write_receipt(std::string& out, const Receipt& receipt, Framing framing);
+void write_renewal(std::string& out, TicketStatus status, Framing framing);
+void write_status(std::string& out, std::string_view status, Framing framing);
 void write_problem(std::string& out, const Problem& problem, Framing framing);
 
 }  // namespace penstock::server::http

@@ -17,6 +17,7 @@ class MemoryStore final : public Store {
   MemoryStore(std::size_t max_keys, Clock clock);
   ~MemoryStore() override;
 
+  [[nodiscard]] bool shared() const override { return false; }
   Decision apply(const Demand& demand);
   std::optional<Decision> try_apply(const Plan& plan) override { return apply(plan.demand()); }
   std::unique_ptr<Lane> open_lane(boost::asio::io_context& /*loop*/) override { return nullptr; }

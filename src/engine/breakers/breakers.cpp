@@ -1,0 +1,225 @@
+#include "engine/breakers/breakers.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "engine/breakers/change.hpp"
+#include "engine/breakers/format.hpp"
+
+namespace penstock::engine {
+namespace {
+
+using rules::KeyId;
+
+/// Longer values reach the callback cut short.
+constexpr std::size_t max_kept_value_bytes = 256;
+constexpr std::size_t smallest_sweep = 16;
+constexpr std::chrono::seconds time_between_sweeps_when_full{1};
+/// A breaker without `per` always has room, as the rules bound those.
+constexpr std::size_t any_room = SIZE_MAX;
+
+}  // namespace
+
+/// A circuit while its shard is locked. Whatever becomes of it is announced, and listed for the board.
+class Breakers::Visit {
+ public:
+  /// For a circuit that exists already.
+  Visit(Breakers& breakers, const KeyId& key)
+      : breakers_(breakers), shard_(breakers.shard_of(key)), lock_(shard_.mutex), key_(key) {
+    const auto found = shard_.entries.find(key);
+    if (found != shard_.entries.end()) entry_ = &found->second;
+  }
+  /// Makes it if it can.
+  Visit(Breakers& breakers, const KeyId& key, const rules::Breaker& breaker) : Visit(breakers, key) {
+    if (entry_ == nullptr) {
+      entry_ = breakers.add(shard_, key, breaker.per.empty() ? any_room : max_circuits);
+      if (entry_ != nullptr) entry_->breaker = breaker.name;
+    }
+    if (entry_ != nullptr) entry_->window = breaker.settings.window;
+  }
+
+  Entry* operator->() const { return entry_; }
+  explicit operator bool() const { return entry_ != nullptr; }
+
+  void make(rules::Name breaker) {
+    // The fleet's word on a circuit has room of its own, as without it an open one would pass for closed.
+    if (entry_ == nullptr) entry_ = breakers_.add(shard_, key_, 2 * max_circuits);
+    if (entry_ != nullptr) entry_->breaker = breaker;
+  }
+
+  /// Returns how much longer it is open.
+  template <class Action>
+  Micros act(const rules::Breaker& breaker, Instant now, Action action) {
+    if (entry_ == nullptr) return Micros{0};
+    Circuit& circuit = entry_->circuit;
+    action(circuit,
+           Circuit::Context{breaker.settings, now, breakers_.linked_.load(std::memory_order_relaxed)});
+    const algorithms::BreakerState& state = circuit.state();
+    if (state.open || entry_->announced != BreakerPhase::closed)
+      breakers_.announce(key_, *entry_, breaker, now);
+    if (!entry_->listed) breakers_.list(key_, *entry_);
+    return state.open ? std::max(state.until - now, Micros{0}) : Micros{0};
+  }
+
+ private:
+  Breakers& breakers_;
+  Shard& shard_;
+  std::scoped_lock<std::mutex> lock_;
+  const KeyId& key_;
+  Entry* entry_ = nullptr;
+};
+
+Breakers::Breakers(const FleetClock& clock, bool has_board, Log log, BreakerCallback on_change)
+    : clock_(clock), has_board_(has_board), log_(std::move(log)), on_change_(std::move(on_change)) {}
+
+std::optional<Circuit::Admission> Breakers::admit(const rules::Breaker& breaker, const KeyId& key,
+                                                  std::string_view values, bool looks) {
+  Visit visit{*this, key, breaker};
+  if (!visit) return std::nullopt;
+  if (visit->values.empty() && !values.empty()) visit->values = values.substr(0, max_kept_value_bytes);
+  if (visit->circuit.admits_all()) return Circuit::Admission{.epoch = visit->circuit.state().epoch};
+
+  Circuit::Admission admission;
+  visit.act(breaker, clock_.now(),
+            [&](Circuit& circuit, const auto& context) { admission = circuit.admit(context, looks); });
+  return admission;
+}
+
+Breakers::Micros Breakers::count(const rules::Breaker& breaker, const Passage& passage, bool failed,
+                                 Instant now) {
+  return Visit{*this, passage.circuit, breaker}.act(breaker, now, [&](Circuit& circuit, const auto& context) {
+    circuit.count(context, passage.epoch, failed);
+  });
+}
+
+Breakers::Micros Breakers::throttle(const rules::Breaker& breaker, const Passage& passage,
+                                    std::optional<Micros> pause, Instant now) {
+  return Visit{*this, passage.circuit, breaker}.act(breaker, now, [&](Circuit& circuit, const auto& context) {
+    circuit.throttle(context, passage.epoch, pause);
+  });
+}
+
+Breakers::Micros Breakers::hear_of_probes(const rules::Breaker& breaker, const Passage& passage,
+                                          algorithms::Counts ended) {
+  return Visit{*this, passage.circuit}.act(breaker, clock_.now(), [&](Circuit& circuit, const auto& context) {
+    circuit.hear_of_probes(context, passage.epoch, ended);
+  });
+}
+
+Breakers::Entry* Breakers::add(Shard& shard, const KeyId& key, std::size_t room) {
+  const Instant now = clock_.now();
+  const auto full = [&] { return shard.entries.size() >= room / shards_.size(); };
+  if (shard.entries.size() >= shard.size_of_next_sweep ||
+      (full() && std::chrono::abs(now - shard.swept_at) >= time_between_sweeps_when_full)) {
+    absl::erase_if(shard.entries, [&](const auto& item) {
+      return !item.second.listed && item.second.circuit.spent(now, item.second.window);
+    });
+    shard.size_of_next_sweep = std::max(smallest_sweep, 2 * shard.entries.size());
+    shard.swept_at = now;
+  }
+  return full() ? nullptr : &shard.entries[key];
+}
+
+/// Under the shard's lock, so that listeners hear of a circuit's changes in order.
+void Breakers::announce(const KeyId& key, Entry& entry, const rules::Breaker& breaker, Instant now) {
+  const algorithms::BreakerState& state = entry.circuit.state();
+  const BreakerPhase phase = state.phase(now);
+  // It may have been half open only between two of this node's visits.
+  const bool reopened = phase == BreakerPhase::open && state.since >= entry.announced_until;
+  if (phase == entry.announced && !reopened) return;
+
+  BreakerChange change{.breaker = std::string{breaker.name.text},
+                       .values = rules::PackedValues::unpack(entry.values),
+                       .from = std::exchange(entry.announced, phase),
+                       .to = phase,
+                       .this_node_only = has_board_ && entry.circuit.own(),
+                       .reason = reason_for(state, phase)};
+  entry.announced_until = state.until;
+  if (!breaker.per.empty()) key.append_text(change.key);
+  log_(phase == BreakerPhase::open ? LogLevel::error : LogLevel::info, log_line(change));
+  if (on_change_) on_change_(change);
+}
+
+void Breakers::list(const KeyId& key, Entry& entry) {
+  // An open one stays listed until it has been announced half open.
+  if (!has_board_ || (!entry.circuit.has_business() && entry.announced != BreakerPhase::open)) return;
+  entry.listed = true;
+  const std::scoped_lock lock{listed_mutex_};
+  listed_.push_back(key);
+}
+
+void Breakers::begin_round() {
+  const std::scoped_lock lock{listed_mutex_};
+  round_.insert(round_.end(), listed_.begin(), listed_.end());
+  listed_.clear();
+}
+
+std::vector<Passage> Breakers::post(const rules::Rulebook& book, store::Posting& posting) {
+  std::vector<Passage> probings;
+  const Instant now = clock_.now();
+  while (!round_.empty() &&
+         std::max(posting.records.size(), posting.notes.size()) < store::Posting::max_entries) {
+    const KeyId key = round_.front();
+    round_.pop_front();
+    Visit visit{*this, key};
+    if (!visit) continue;
+    visit->listed = false;
+    const rules::Breaker* breaker = book.breaker(visit->breaker);
+    if (breaker == nullptr) continue;
+    visit.act(*breaker, now, [&](Circuit& circuit, const auto& context) {
+      circuit.post(context, key, breaker->name.text, posting);
+      if (circuit.take_probes_asked()) probings.push_back({breaker->name, key, circuit.state().epoch, true});
+    });
+  }
+  return probings;
+}
+
+void Breakers::hear(const rules::Rulebook& book, const store::Posting& posting,
+                    const std::optional<store::News>& news) {
+  linked_ = news.has_value();
+  if (news && news->lost_state) propose_again();
+  if (news) {
+    for (const store::Record& record : news->records) adopt(book, record);
+  }
+  const Instant now = clock_.now();
+  for (std::size_t i = 0; i < posting.notes.size(); ++i) {
+    const store::Note& note = posting.notes[i];
+    if (news && !note.read_others) continue;
+    Visit visit{*this, note.topic};
+    const rules::Breaker* breaker = visit ? book.breaker(visit->breaker) : nullptr;
+    if (breaker == nullptr) continue;
+    visit.act(*breaker, now, [&](Circuit& circuit, const auto& context) {
+      if (!news) return circuit.note_lost();
+      const bool was_proposed = circuit.proposed();
+      circuit.judge(context, news->notes.at(i));
+      // The fleet should not wait a round to hear of it.
+      if (circuit.proposed() && !was_proposed) round_.push_front(note.topic);
+    });
+  }
+}
+
+void Breakers::adopt(const rules::Rulebook& book, const store::Record& record) {
+  const std::optional<SharedState> shared = SharedState::parse(record.text);
+  if (!shared) return;
+  // Kept even if these rules lack the breaker, as the next may have it.
+  const rules::Name name = rules::intern(shared->breaker);
+  Visit visit{*this, record.topic};
+  visit.make(name);
+  if (!visit) return;
+  const Instant now = clock_.now();
+  visit->circuit.adopt(shared->state, record.version, now);
+  if (const rules::Breaker* breaker = book.breaker(name))
+    visit.act(*breaker, now, [](Circuit&, const auto&) {});
+}
+
+void Breakers::propose_again() {
+  for (Shard& shard : shards_) {
+    const std::scoped_lock lock{shard.mutex};
+    for (auto& [key, entry] : shard.entries) {
+      entry.circuit.board_lost_state(clock_.now());
+      if (!entry.listed) list(key, entry);
+    }
+  }
+}
+
+}  // namespace penstock::engine

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <absl/container/node_hash_map.h>
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <deque>
+#include <mutex>
+#include <optional>
+#include <penstock/options.hpp>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/breakers/circuit.hpp"
+#include "engine/fleet_clock.hpp"
+#include "engine/stub.hpp"
+
+namespace penstock::engine {
+
+/// This node's circuits. It answers from what it knows, and never waits for the board. Thread-safe.
+class Breakers {
+ public:
+  using Micros = algorithms::Micros;
+
+  /// Past this many in use, calls for a further `per` key pass unwatched.
+  static constexpr std::size_t max_circuits = 100'000;
+
+  Breakers(const FleetClock& clock, bool has_board, Log log, BreakerCallback on_change);
+
+  /// Empty if there is no room for the circuit. `values` are packed.
+  std::optional<Circuit::Admission> admit(const rules::Breaker& breaker, const rules::KeyId& key,
+                                          std::string_view values, bool looks);
+  /// Each returns how much longer the circuit is open.
+  Micros count(const rules::Breaker& breaker, const Passage& passage, bool failed, Instant now);
+  Micros throttle(const rules::Breaker& breaker, const Passage& passage, std::optional<Micros> pause,
+                  Instant now);
+  Micros hear_of_probes(const rules::Breaker& breaker, const Passage& passage, algorithms::Counts ended);
+
+  // For the one thread that deals with the board. A round is begin_round, then exchanges while there is more.
+  void begin_round();
+  [[nodiscard]] bool round_has_more() const { return !round_.empty(); }
+  /// Returns the rounds of probes to ask about.
+  std::vector<Passage> post(const rules::Rulebook& book, store::Posting& posting);
+  void hear(const rules::Rulebook& book, const store::Posting& posting,
+            const std::optional<store::News>& news);
+
+ private:
+  struct Entry {
+    Circuit circuit{};
+    rules::Name breaker{};
+    Micros window{0};
+    std::string values{};
+    BreakerPhase announced = BreakerPhase::closed;
+    Instant announced_until{};
+    bool listed = false;
+  };
+  struct alignas(64) Shard {
+    std::mutex mutex;
+    absl::node_hash_map<rules::KeyId, Entry> entries;
+    std::size_t size_of_next_sweep = 0;
+    Instant swept_at{};
+  };
+  class Visit;
+
+  Shard& shard_of(const rules::KeyId& key) {
+    return shards_[static_cast<std::uint8_t>(key.hash.back()) % shards_.size()];
+  }
+  Entry* add(Shard& shard, const rules::KeyId& key, std::size_t room);
+  void announce(const rules::KeyId& key, Entry& entry, const rules::Breaker& breaker, Instant now);
+  void list(const rules::KeyId& key, Entry& entry);
+  void adopt(const rules::Rulebook& book, const store::Record& record);
+  void propose_again();
+
+  const FleetClock& clock_;
+  bool has_board_;
+  Log log_;
+  BreakerCallback on_change_;
+  std::atomic<bool> linked_{false};
+  std::array<Shard, 64> shards_;
+
+  /// The circuits that have business with the board, so that a round need not look at the rest.
+  std::mutex listed_mutex_;
+  std::vector<rules::KeyId> listed_;
+  std::deque<rules::KeyId> round_;
+};
+
+}  // namespace penstock::engine

@@ -1,0 +1,187 @@
+#include "engine/breakers/circuit.hpp"
+
+#include <algorithm>
+#include <vector>
+
+#include "engine/breakers/format.hpp"
+#include "engine/chance.hpp"
+#include "engine/fields.hpp"
+
+namespace penstock::engine {
+namespace {
+
+using algorithms::BreakerState;
+using algorithms::Evidence;
+using algorithms::Share;
+using namespace std::chrono_literals;
+
+/// Longer than the time between exchanges, so that the others' successes are in before failures are judged.
+constexpr Circuit::Micros time_for_others_to_post = 75ms;
+/// With no new failure of its own, a node still looks this often: others' successes can make up min_calls.
+constexpr Circuit::Micros time_between_idle_looks = 500ms;
+/// How long a streak, and the successes that would break it, outlast the window.
+constexpr Circuit::Micros streak_memory = 1h;
+constexpr Circuit::Micros retry_during_ramp = 100ms;
+
+}  // namespace
+
+Circuit::Admission Circuit::admit(const Context& context, bool looks) {
+  // A reload may have changed what the probes so far amount to.
+  hear_of_probes(context, state_.epoch, ended_probes_);
+  if (state_.open && context.now < state_.until) return {.retry_after = state_.until - context.now};
+  if (state_.open) {
+    probes_asked_ = true;
+    return {.epoch = state_.epoch, .probe = true};
+  }
+
+  const Share share = context.settings.admitted(state_, context.now);
+  ramping_ = share.millionths < Share::whole;
+  const std::int64_t credit = ramp_credit_ + share.millionths;
+  if (!looks) ramp_credit_ = credit % Share::whole;
+  return {.epoch = state_.epoch, .retry_after = credit >= Share::whole ? 0us : retry_during_ramp};
+}
+
+void Circuit::weigh(const Context& context, bool failed) {
+  const algorithms::Breaker& settings = context.settings;
+  failed_since_look_ |= failed;
+  if (context.now >= next_review_) {
+    // The first result only starts the wait for a whole window.
+    review_due_ = next_review_ != Instant{} && settings.may_tighten(state_, context.now);
+    next_review_ = std::max(context.now + settings.window, state_.adapted + settings.window);
+  }
+  if (context.linked && !own()) return;
+
+  const Evidence evidence = Evidence::of(tally_, context.now, settings.window);
+  if (const auto grounds = failed ? outage(evidence, settings.standard(state_)) : std::nullopt) {
+    change(settings.tripped(state_, *grounds, context.now), false);
+  } else if (std::exchange(review_due_, false)) {
+    if (const auto next = settings.tightened(state_, evidence.window, context.now)) change(*next, false);
+  }
+}
+
+void Circuit::throttle(const Context& context, std::uint64_t epoch, std::optional<Micros> pause) {
+  if (epoch == state_.epoch) change(context.settings.throttled(state_, pause, context.now), context.linked);
+}
+
+void Circuit::hear_of_probes(const Context& context, std::uint64_t epoch, algorithms::Counts ended) {
+  if (epoch != state_.epoch || !state_.open || ended.calls == 0) return;
+  ended_probes_ = ended;
+  if (const auto next = context.settings.probed(state_, ended, context.now)) change(*next, context.linked);
+}
+
+void Circuit::post(const Context& context, const rules::KeyId& key, std::string_view breaker,
+                   store::Posting& posting) {
+  if (record_lapsed(context.now)) adopt({}, Instant{}, context.now);
+  if (returning() && context.linked) rejoin();
+  if (proposed()) posting.records.push_back({key, version_, SharedState{breaker, state_}.text()});
+
+  const bool read_others = wants_others(context);
+  if (!note_due_ && !read_others) return;
+  posting.notes.push_back(
+      {key, std::exchange(note_due_, false) ? note_of(state_.epoch, tally_) : "",
+       std::chrono::ceil<std::chrono::milliseconds>(context.settings.window + streak_memory), read_others});
+}
+
+void Circuit::rejoin() {
+  BreakerState next = shared_;
+  // It was cut off while the fleet's was open, and its own probes have since passed.
+  if (shared_.open) {
+    next = state_;
+    next.epoch = shared_.epoch + 1;
+  }
+  standing_ = shared_.open ? Standing::proposed : Standing::agreed;
+  install(next);
+}
+
+bool Circuit::wants_others(const Context& context) {
+  const bool judged_by_fleet = !state_.open && !own();
+  if (!judged_by_fleet || !Evidence::of(tally_, context.now, context.settings.window)
+                               .looks_bad(context.settings.standard(state_).threshold)) {
+    watching_since_.reset();
+    return judged_by_fleet && review_due_;
+  }
+  if (!watching_since_) watching_since_ = context.now;
+  const auto since = [&](Instant then) { return std::chrono::abs(context.now - then); };
+  if (since(*watching_since_) < time_for_others_to_post) return false;
+  if (!failed_since_look_ && since(looked_at_) < time_between_idle_looks) return false;
+  failed_since_look_ = false;
+  looked_at_ = context.now;
+  return true;
+}
+
+void Circuit::judge(const Context& context, std::span<const std::string> others_notes) {
+  if (state_.open || own()) return;
+  const algorithms::Breaker& settings = context.settings;
+  std::vector<Evidence> nodes(1);
+  for (const std::string& note : others_notes) {
+    const std::optional<algorithms::Tally> tally = tally_in(note, state_.epoch);
+    if (!tally) continue;
+    nodes.push_back(Evidence::of(*tally, context.now, settings.window));
+    if (tally_.break_streak(tally->last_success)) note_due_ = true;
+  }
+  nodes.front() = Evidence::of(tally_, context.now, settings.window);
+
+  if (const auto finding = watching_since_ ? fleet_outage(nodes, settings.standard(state_)) : std::nullopt) {
+    change(settings.tripped(state_, finding->grounds, context.now), !finding->this_node_only);
+  } else if (std::exchange(review_due_, false) && settings.may_tighten(state_, context.now)) {
+    if (const auto next = settings.tightened(state_, Evidence::sum(nodes).window, context.now))
+      change(*next, true);
+  }
+}
+
+void Circuit::adopt(const BreakerState& shared, Instant version, Instant now) {
+  if (version != Instant{} && version + store::Record::life <= now) return;
+  const bool same_epoch = shared.epoch == shared_.epoch;
+  shared_ = shared;
+  version_ = version;
+  if ((own() && same_epoch) || (proposed() && state_.epoch > shared.epoch)) return;
+  standing_ = Standing::agreed;
+  install(shared);
+}
+
+void Circuit::board_lost_state(Instant now) {
+  if (standing_ == Standing::agreed && version_ != Instant{} && !record_lapsed(now))
+    standing_ = Standing::proposed;
+}
+
+bool Circuit::record_lapsed(Instant now) const {
+  return version_ != Instant{} && version_ + store::Record::life <= now;
+}
+
+bool Circuit::spent(Instant now, Micros window) const {
+  if (version_ != Instant{} && !record_lapsed(now)) return false;
+  const Micros memory = state_.epoch != 0 || tally_.streak.failures > 0 ? window + streak_memory : window;
+  return std::max({tally_.last_success, tally_.streak.last, state_.since, state_.until}) + memory <= now;
+}
+
+void Circuit::change(BreakerState next, bool for_the_fleet) {
+  const bool leaves_fleet = !own() && !for_the_fleet;
+  standing_ = own() || !for_the_fleet ? Standing::own : Standing::proposed;
+  // The fleet's epochs count up, so that nodes that reach the same verdict at once agree on the next.
+  if (own() && next.epoch != state_.epoch) next.epoch = chance();
+  install(next);
+  // A note from another epoch withdraws this node's results from the fleet's.
+  note_due_ |= leaves_fleet;
+}
+
+void Circuit::install(const BreakerState& next) {
+  if (next.epoch != state_.epoch || next.open != state_.open) {
+    tally_ = {};
+    ended_probes_ = {};
+    watching_since_.reset();
+    ramping_ = !next.open;
+    ramp_credit_ = 0;
+  }
+  state_ = next;
+}
+
+rules::KeyId probe_key(const rules::KeyId& circuit, std::uint64_t epoch) {
+  FieldWriter round;
+  round.key(circuit);
+  round.bits(epoch);
+  rules::KeyId key = rules::KeyId::of("probes\n", round.bytes);
+  key.tag = circuit.tag;
+  return key;
+}
+
+}  // namespace penstock::engine

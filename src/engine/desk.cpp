@@ -1,0 +1,263 @@
+#include "engine/desk.hpp"
+
+#include <algorithm>
+#include <mutex>
+#include <utility>
+
+#include "engine/chance.hpp"
+#include "engine/ticket.hpp"
+#include "store/step.hpp"
+
+namespace penstock::engine {
+namespace {
+
+using algorithms::Micros;
+using std::chrono::milliseconds;
+using store::Action;
+
+/// Whether the limits refuse it for good, which matters more to the caller than that a breaker is open.
+bool hopeless(const store::Plan& plan) {
+  return std::ranges::any_of(plan.claims(), [](const store::Claim& claim) {
+    const LimitRule& rule = claim.limit->rule;
+    return claim.need > rule.concurrency.value_or(rule.burst.value_or(rule.rate.count));
+  });
+}
+
+const rules::Breaker* breaker_of(const Stub& stub, const rules::Rulebook& book) {
+  return stub.passage ? book.breaker(stub.passage->breaker) : nullptr;
+}
+
+}  // namespace
+
+/// What the store said of all of a ticket's holds.
+struct Desk::Settlement {
+  std::size_t missing = 0;
+  bool unanswered = false;
+  algorithms::Counts ended_probes{};
+
+  [[nodiscard]] TicketStatus status(const Stub& stub, Instant now) const {
+    if (unanswered) return TicketStatus::unavailable;
+    if (missing == 0 || stub.degraded) return TicketStatus::ok;
+    const auto may_have_lapsed = [&](const Hold& hold) {
+      return stub.turn.value_or(now) + hold.lease <= now;
+    };
+    return std::ranges::any_of(stub.holds, may_have_lapsed) ? TicketStatus::lapsed : TicketStatus::repeated;
+  }
+};
+
+std::optional<Decision> Desk::admit(Job& job) {
+  store::Plan& plan = job.plan;
+  const rules::Breaker* breaker = job.policy->breaker;
+  const bool asks_breaker = breaker != nullptr && !hopeless(plan);
+  const std::optional<Circuit::Admission> admission =
+      asks_breaker ? engine_.breakers().admit(*breaker, job.circuit, job.circuit_values.bytes(), job.looks)
+                   : std::nullopt;
+  if (admission && admission->retry_after > Micros{0}) {
+    const auto wait = std::chrono::ceil<milliseconds>(admission->retry_after);
+    return Decision{.allowed = false,
+                    .reason = Reason::open,
+                    .by = breaker->name.text,
+                    .reset_after = wait,
+                    .retry_after = wait,
+                    .fallback = breaker->fallback};
+  }
+
+  auto ticket = std::make_shared<LiveTicket>(*this);
+  Stub& stub = ticket->stub;
+  plan.set_ticket(stub.id = chance());
+  stub.attempt = job.attempt;
+  stub.degraded = asks_breaker && !admission;
+  ticket->looks = job.looks;
+  if (job.policy->retry) stub.retries_of = job.policy->name;
+  if (admission) {
+    stub.passage = {breaker->name, job.circuit, admission->epoch, admission->probe};
+    ticket->fallback = breaker->fallback;
+    ticket->timed = breaker->rule.slow_call.has_value();
+  }
+  if (admission && admission->probe) {
+    plan.add_slot(breaker->probes, probe_key(job.circuit, admission->epoch),
+                  job.looks ? Micros{0} : breaker->probes.slots()->lease);
+  }
+  for (const store::Claim& claim : plan.claims()) {
+    const algorithms::Slots* slots = claim.limit->slots();
+    if (slots != nullptr && !job.looks)
+      stub.holds.push_back({claim.slot_key, slots->lease, slots->are_probes});
+  }
+
+  std::optional<Decision> decision = engine_.decide_at_once(plan);
+  if (decision) {
+    issue(std::move(ticket), *decision);
+  } else {
+    job.ticket = std::move(ticket);
+  }
+  return decision;
+}
+
+std::optional<Decision> Desk::check_later(Job& job, DecisionCallback& done) {
+  if (!job.reports) return courier_->submit(job.plan, done);
+
+  // The courier may answer on its own thread before it has returned, so `done` is handed over beforehand.
+  struct Pending {
+    std::shared_ptr<LiveTicket> ticket;
+    DecisionCallback done;
+  };
+  const auto pending = std::make_shared<Pending>(Pending{std::move(job.ticket), std::move(done)});
+  DecisionCallback finish = [this, pending](Decision decision) {
+    // Redis fell silent, so it may have given out slots that no ticket will free.
+    const Stub& stub = pending->ticket->stub;
+    for (const Hold& hold : stub.holds) {
+      if (decision.degraded) engine_.upkeep().owe({Action::release, stub.id, hold});
+    }
+    issue(std::move(pending->ticket), decision);
+    pending->done(decision);
+  };
+  std::optional<Decision> decision = courier_->submit(job.plan, finish);
+  if (decision) {
+    done = std::move(pending->done);
+    issue(std::move(pending->ticket), *decision);
+  }
+  return decision;
+}
+
+void Desk::issue(std::shared_ptr<LiveTicket> ticket, Decision& decision) {
+  Stub& stub = ticket->stub;
+  decision.degraded = stub.degraded = stub.degraded || decision.degraded;
+  if (decision.reason == Reason::open) {
+    decision.limit = 0;
+    decision.fallback = ticket->fallback;
+  }
+  if (!decision.allowed || ticket->looks) return;
+  if (ticket->timed || !stub.holds.empty()) stub.turn = engine_.clock().now() + decision.wait;
+  ticket->arm();
+  decision.ticket = Ticket{std::move(ticket)};
+}
+
+void Desk::report(const Stub& stub, const Report& report, const ReceiptCallback& done) {
+  if (stub.travelled && !engine_.first_report_of(stub.id)) {
+    done({.status = TicketStatus::repeated});
+    return;
+  }
+  const Instant now = engine_.clock().now();
+  const rules::Breaker* breaker = breaker_of(stub, engine_.rules());
+  const bool slow = breaker != nullptr && breaker->rule.slow_call &&
+                    report.latency.value_or(now - stub.turn.value_or(now)) > *breaker->rule.slow_call;
+  const bool failed = report.outcome != Outcome::success || slow;
+  if (stub.holds.empty()) {
+    conclude(stub, report, failed, {}, now, done);
+    return;
+  }
+
+  Action on_probe = failed ? Action::fail_probe : Action::pass_probe;
+  if (report.outcome == Outcome::ignore) on_probe = Action::release;
+  settle(stub, Action::release, on_probe, [this, stub, report, failed, done](const Settlement& settlement) {
+    conclude(stub, report, failed, settlement, engine_.clock().now(), done);
+  });
+}
+
+void Desk::renew(const Stub& stub, StatusCallback done) {
+  settle(stub, Action::renew, Action::renew,
+         [this, stub, done = std::move(done)](const Settlement& settlement) {
+           done(settlement.status(stub, engine_.clock().now()));
+         });
+}
+
+/// The holds are independent, so each goes in a plan of its own, and a Cluster need not keep them together.
+void Desk::settle(const Stub& stub, Action on_slots, Action on_probe, SettlementCallback done) {
+  struct Gathering {
+    std::mutex mutex;
+    std::size_t outstanding = 0;
+    Settlement settlement;
+    SettlementCallback done;
+  };
+  if (stub.holds.empty()) {
+    done({});
+    return;
+  }
+  const auto gathering = std::make_shared<Gathering>();
+  gathering->outstanding = stub.holds.size();
+  gathering->done = std::move(done);
+
+  for (const Hold& hold : stub.holds) {
+    const Errand errand{hold.probe ? on_probe : on_slots, stub.id, hold};
+    submit(errand.plan(engine_.rules()), [this, gathering, errand](const Decision& answer) {
+      const bool unanswered = answer.reason == Reason::unavailable;
+      if (unanswered && errand.action != Action::renew) engine_.upkeep().owe(errand);
+      std::unique_lock lock{gathering->mutex};
+      Settlement& settlement = gathering->settlement;
+      settlement.unanswered |= unanswered;
+      if (!answer.allowed) ++settlement.missing;
+      if (errand.hold.probe && !unanswered) settlement.ended_probes = store::ended_probes(answer);
+      if (--gathering->outstanding > 0) return;
+      lock.unlock();
+      gathering->done(settlement);
+    });
+  }
+}
+
+/// A result that comes after its ticket has lapsed still counts: calls that hang are what a breaker is for.
+void Desk::conclude(const Stub& stub, const Report& report, bool failed, const Settlement& settlement,
+                    Instant now, const ReceiptCallback& done) {
+  const Receipt no_retry{.status = settlement.status(stub, now)};
+  if (no_retry.status == TicketStatus::repeated || report.outcome == Outcome::ignore) {
+    done(no_retry);
+    return;
+  }
+
+  const bool throttled = report.outcome == Outcome::throttled;
+  const Micros pause_asked =
+      throttled ? std::clamp<milliseconds>(report.retry_after.value_or(milliseconds{0}), milliseconds{0},
+                                           std::chrono::floor<milliseconds>(algorithms::max_open_time))
+                : milliseconds{0};
+  const rules::Rulebook& book = engine_.rules();
+  Micros open_for{0};
+  if (const rules::Breaker* breaker = breaker_of(stub, book)) {
+    Breakers& breakers = engine_.breakers();
+    if (throttled) {
+      open_for = breakers.throttle(*breaker, *stub.passage,
+                                   report.retry_after ? std::optional{pause_asked} : std::nullopt, now);
+    } else if (stub.passage->probe) {
+      open_for = breakers.hear_of_probes(*breaker, *stub.passage, settlement.ended_probes);
+    } else {
+      open_for = breakers.count(*breaker, *stub.passage, failed, now);
+    }
+  }
+
+  const rules::Policy* policy = stub.retries_of ? book.find(stub.retries_of->id) : nullptr;
+  if (policy == nullptr || !policy->retry) {
+    done(no_retry);
+    return;
+  }
+  const algorithms::Retry& retry = policy->retry->settings;
+  if (stub.attempt == 1) engine_.retries().add_first_attempt(policy->name, now);
+  Micros pause = retry.pause(stub.attempt, chance());
+  if (throttled) pause = std::max({pause, pause_asked, open_for});
+  // A retry that the breaker would refuse is no reason to keep the caller from its fallback.
+  if (report.outcome == Outcome::success || stub.attempt >= retry.attempts || open_for > pause) {
+    done(no_retry);
+  } else {
+    grant_retry(*policy, {no_retry.status, true, std::chrono::ceil<milliseconds>(pause)}, now, done);
+  }
+}
+
+void Desk::grant_retry(const rules::Policy& policy, Receipt granted, Instant now,
+                       const ReceiptCallback& done) {
+  if (engine_.retries().spend(policy.name, policy.retry->settings.budget, now)) {
+    done(granted);
+    return;
+  }
+  store::Plan plan;
+  plan.reset(*policy.book, Action::take);
+  plan.add_claim(policy.retry->floor, 1, 1);
+  submit(plan, [this, name = policy.name, granted, done](const Decision& floor) {
+    if (floor.allowed) engine_.retries().add_retry(name, engine_.clock().now());
+    done(floor.allowed ? granted : Receipt{.status = granted.status});
+  });
+}
+
+void Desk::submit(const store::Plan& plan, DecisionCallback done) {
+  std::optional<Decision> decision = engine_.decide_at_once(plan);
+  if (!decision) decision = courier_->submit(plan, done);
+  if (decision) done(*decision);
+}
+
+}  // namespace penstock::engine

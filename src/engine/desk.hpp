@@ -1,0 +1,62 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <penstock/decision.hpp>
+
+#include "engine/engine.hpp"
+#include "engine/planner.hpp"
+#include "engine/stub.hpp"
+
+namespace penstock::engine {
+
+/// Where a front end brings its requests: the engine, and that front end's way to the store. It is as
+/// thread-safe as its courier, and callbacks that come later come from the courier's thread.
+class Desk {
+ public:
+  using StatusCallback = std::function<void(TicketStatus)>;
+
+  /// The memory store needs no courier.
+  Desk(Engine& engine, store::Courier* courier) : engine_(engine), courier_(courier) {}
+  Desk(const Desk&) = delete;
+  Desk& operator=(const Desk&) = delete;
+
+  /// Either answers now and leaves `done` alone, or takes `done` and calls it once, later. It is for refunds
+  /// and charges too.
+  [[nodiscard]] std::optional<Decision> check(Job& job, DecisionCallback& done) {
+    std::optional<Decision> decision = check_at_once(job);
+    return decision ? decision : check_later(job, done);
+  }
+  /// The halves of check, for a caller that would rather not make a callback that it does not need.
+  std::optional<Decision> check_at_once(Job& job) {
+    return job.reports ? admit(job) : engine_.decide_at_once(job.plan);
+  }
+  [[nodiscard]] std::optional<Decision> check_later(Job& job, DecisionCallback& done);
+
+  /// Each calls `done` once, perhaps before returning.
+  void report(const Stub& stub, const Report& report, const ReceiptCallback& done);
+  void renew(const Stub& stub, StatusCallback done);
+
+  [[nodiscard]] Engine& engine() const { return engine_; }
+
+ private:
+  friend class LiveTicket;
+  struct Settlement;
+  using SettlementCallback = std::function<void(const Settlement&)>;
+
+  std::optional<Decision> admit(Job& job);
+  void issue(std::shared_ptr<LiveTicket> ticket, Decision& decision);
+  void settle(const Stub& stub, store::Action on_slots, store::Action on_probe, SettlementCallback done);
+  void conclude(const Stub& stub, const Report& report, bool failed, const Settlement& settlement,
+                Instant now, const ReceiptCallback& done);
+  void grant_retry(const rules::Policy& policy, Receipt granted, Instant now, const ReceiptCallback& done);
+  void submit(const store::Plan& plan, DecisionCallback done);
+
+  Engine& engine_;
+  store::Courier* courier_;
+  /// Lets a ticket that outlives its engine go quietly.
+  std::shared_ptr<void> lifetime_ = std::make_shared<char>();
+};
+
+}  // namespace penstock::engine

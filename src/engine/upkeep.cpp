@@ -1,0 +1,113 @@
+#include "engine/upkeep.hpp"
+
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "engine/chance.hpp"
+#include "engine/engine.hpp"
+#include "store/step.hpp"
+
+namespace penstock::engine {
+namespace {
+
+constexpr std::size_t owed_in_a_round = 4096;
+
+void submit(store::Lane& lane, const store::Plan& plan, DecisionCallback done) {
+  if (const std::optional<Decision> answer = lane.submit(plan, done)) done(*answer);
+}
+
+class Runner final : public UpkeepThread {
+ public:
+  Runner(Upkeep& upkeep, store::Store& store) : upkeep_(upkeep), lane_(store.open_lane(loop_)) {
+    lane_->board();
+    tick();
+    while (upkeep_.exchanging()) loop_.run_one();
+    thread_ = std::jthread{[this] { loop_.run(); }};
+  }
+  ~Runner() override { loop_.stop(); }
+
+ private:
+  void tick() {
+    upkeep_.begin_round(*lane_);
+    timer_.expires_after(Upkeep::time_between_rounds);
+    timer_.async_wait([this](const boost::system::error_code& cancelled) {
+      if (!cancelled) tick();
+    });
+  }
+
+  Upkeep& upkeep_;
+  boost::asio::io_context loop_{1};
+  std::unique_ptr<store::Lane> lane_;
+  boost::asio::steady_timer timer_{loop_};
+  std::jthread thread_;
+};
+
+}  // namespace
+
+Upkeep::Upkeep(Engine& engine) : engine_(engine), node_(chance()) {}
+
+void Upkeep::owe(const Errand& errand) {
+  const std::scoped_lock lock{owed_mutex_};
+  if (owed_.size() < max_owed) owed_.push_back(errand);
+}
+
+void Upkeep::begin_round(store::Lane& lane) {
+  run_owed(lane);
+  if (exchanging_ || engine_.rules().breakers().empty()) return;
+  engine_.breakers().begin_round();
+  exchange(lane);
+}
+
+void Upkeep::exchange(store::Lane& lane) {
+  const auto posting = std::make_shared<store::Posting>(store::Posting{node_, cursor_});
+  for (const Passage& passage : engine_.breakers().post(engine_.rules(), *posting))
+    ask_about_probes(lane, passage);
+
+  exchanging_ = true;
+  const auto hear = [this, &lane, posting,
+                     asked = engine_.clock().now()](const std::optional<store::News>& news) {
+    exchanging_ = false;
+    if (news) {
+      engine_.clock().correct(asked, news->now);
+      cursor_ = news->cursor;
+    }
+    engine_.breakers().hear(engine_.rules(), *posting, news);
+    if (news && (news->more || engine_.breakers().round_has_more())) exchange(lane);
+  };
+  lane.board().exchange(*posting, hear);
+}
+
+/// No ticket has the number zero, so its release changes nothing, and is answered like any other.
+void Upkeep::ask_about_probes(store::Lane& lane, const Passage& passage) {
+  const Errand look{.hold = {.key = probe_key(passage.circuit, passage.epoch), .probe = true}};
+  submit(lane, look.plan(engine_.rules()), [this, passage](const Decision& answer) {
+    const rules::Breaker* breaker = engine_.rules().breaker(passage.breaker);
+    if (breaker == nullptr || answer.reason == Reason::unavailable) return;
+    engine_.breakers().hear_of_probes(*breaker, passage, store::ended_probes(answer));
+  });
+}
+
+void Upkeep::run_owed(store::Lane& lane) {
+  if (!lane.ready() || !lane.idle()) return;
+  std::unique_lock lock{owed_mutex_};
+  const auto end = owed_.begin() + static_cast<std::ptrdiff_t>(std::min(owed_.size(), owed_in_a_round));
+  const std::vector<Errand> errands(owed_.begin(), end);
+  owed_.erase(owed_.begin(), end);
+  lock.unlock();
+
+  // Running one twice does no harm.
+  for (const Errand& errand : errands) {
+    submit(lane, errand.plan(engine_.rules()), [this, errand](const Decision& answer) {
+      if (answer.reason == Reason::unavailable) owe(errand);
+    });
+  }
+}
+
+std::unique_ptr<UpkeepThread> UpkeepThread::start(Upkeep& upkeep, store::Store& store) {
+  return std::make_unique<Runner>(upkeep, store);
+}
+
+}  // namespace penstock::engine
