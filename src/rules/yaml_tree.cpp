@@ -153,6 +153,11 @@ class TreeBuilder : public YAML::EventHandler {
 std::shared_ptr<const Node> parse(std::string text) {
   // yaml-cpp does not know that a lone CR ends a line.
   if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
+  // It also lets a quote that is never closed swallow the rest of the file, if that ends with a line end.
+  const std::size_t last = text.find_last_not_of(" \t");
+  if (last != std::string::npos && text[last] == '\n' && text.find('\0') == std::string::npos) {
+    text.erase(last + 1).push_back('#');
+  }
   std::istringstream stream{text};
   TreeBuilder builder;
   try {
@@ -163,6 +168,8 @@ std::shared_ptr<const Node> parse(std::string text) {
     std::string_view hint;
     if (error.msg.find("anchor") != std::string::npos || error.msg.find("alias") != std::string::npos) {
       hint = "; a value that begins with * needs quotes";
+    } else if (error.msg == YAML::ErrorMsg::EOF_IN_SCALAR) {
+      hint = "; a quote is never closed";
     } else if (text.find("\n\t") != std::string::npos) {
       hint = "; indent with spaces, not tabs";
     }

@@ -43,6 +43,7 @@ TEST(Load, AFaultInTheGateOrInEnvoysFormatNamesItsLineAndCause) {
   for (const auto& [yaml, cause] : rows) {
     EXPECT_THAT(fault_in(yaml), testing::AllOf(testing::StartsWith("rules:3: "), HasSubstr(cause))) << yaml;
   }
+  EXPECT_THAT(fault_in(envoy + "key: 'a\n  - key: b\n"), HasSubstr("a quote is never closed"));
 }
 
 TEST(Load, AFaultInALimitNamesItsLineAndCause) {
