@@ -14,6 +14,8 @@ if(PENSTOCK_COMMAND)
   find_package(simdjson REQUIRED)
   find_package(spdlog REQUIRED)
   find_package(ZLIB REQUIRED)
+  pkg_check_modules(nghttp2 REQUIRED IMPORTED_TARGET libnghttp2)
+  find_path(protozero protozero/pbf_reader.hpp REQUIRED)
 endif()
 
 # We use no coroutines, and Asio 1.74's header for them does not compile with GCC 12's library.

@@ -24,6 +24,7 @@ struct Flags {
   std::string rules;
   std::string store_timeout = "100ms";
   std::string token_file;
+  bool merge_domains = false;
   bool redis_given = false;
   Options options;
   /// Half the cores, as Redis or the callers are usually on the other half.
@@ -37,6 +38,13 @@ std::string read_token(const std::string& file) {
     throw Error(fmt::format("{}: a token file holds one word of printable ASCII", file));
   }
   return token;
+}
+
+std::shared_ptr<const rules::Rulebook> load_rules(const Flags& flags) {
+  if (!flags.rules.empty()) return rules::parse(rules::read_source(flags.rules, flags.merge_domains));
+  // CL.THROTTLE brings its own numbers.
+  if (flags.settings.resp.empty()) throw CLI::RequiredError("--rules");
+  return std::make_shared<const rules::Rulebook>(rules::envoy::Domains{}, rules::Source{});
 }
 
 Log standard_error_log() {
@@ -63,7 +71,7 @@ void serve(Flags flags) {
   }
   if (!flags.token_file.empty()) flags.settings.token = read_token(flags.token_file);
 
-  engine::Engine engine{rules::load(flags.rules), flags.options};
+  engine::Engine engine{load_rules(flags), flags.options};
   server::Server server{engine, flags.settings, flags.options.log};
   flags.options.log(LogLevel::info,
                     flags.options.redis.empty()
@@ -79,11 +87,15 @@ void add_serve(CLI::App& app) {
   server::Settings& settings = flags->settings;
   const auto positive = CLI::Range(std::int64_t{1}, std::int64_t{1'000'000'000'000}).description("");
 
-  CLI::App* command = app.add_subcommand("serve", "Answer checks over HTTP");
-  command->add_option("--rules", flags->rules, "The rules file; reloaded when it changes")->required();
+  CLI::App* command = app.add_subcommand("serve", "Answer checks over HTTP, gRPC and the Redis protocol");
+  command->add_option("--rules", flags->rules,
+                      "The rules file, or a folder in Envoy's format; reloaded when it changes");
+  command->add_flag("--merge-domains", flags->merge_domains, "Let several files add to one Envoy domain");
   command->add_option("--redis", flags->options.redis, "Share the limits through this Redis URL");
   command->option_defaults()->always_capture_default();
-  command->add_option("--http", settings.http, "Where to listen");
+  command->add_option("--http", settings.http, "Where to listen for HTTP");
+  command->add_option("--grpc", settings.grpc, "Where to serve Envoy's rate limit service");
+  command->add_option("--resp", settings.resp, "Where to serve the Redis protocol");
   command->add_option("--threads", settings.threads, "Event loops")->check(CLI::Range(1, 256));
   command->add_option("--prefix", flags->options.prefix, "Begins every Redis key");
   command->add_option("--store-timeout", flags->store_timeout, "How long Redis may stay silent");
@@ -93,8 +105,7 @@ void add_serve(CLI::App& app) {
       ->check(positive);
   command->add_option("--max-held", settings.max_held, "The most answers held at once")->check(positive);
   command->option_defaults()->always_capture_default(false);
-  auto* token =
-      command->add_option("--token-file", flags->token_file, "Require the bearer token in this file");
+  auto* token = command->add_option("--token-file", flags->token_file, "Require the token in this file");
   command->add_flag("--no-auth", settings.no_auth, "Listen beyond loopback without a token")->excludes(token);
   command->add_option("--allow-host", settings.allowed_hosts, "A name that callers without a token may use")
       ->delimiter(',');

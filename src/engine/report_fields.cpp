@@ -21,7 +21,8 @@ constexpr std::string_view outcome_wanted = "outcome must be success, failure, i
 }  // namespace
 
 std::optional<Outcome> parse_outcome(std::string_view word) {
-  const auto* found = std::ranges::find_if(outcomes, [&](std::string_view known) { return same_words(word, known); });
+  const auto* found =
+      std::ranges::find_if(outcomes, [&](std::string_view known) { return same_words(word, known); });
   if (found == outcomes.end()) return std::nullopt;
   return static_cast<Outcome>(found - outcomes.begin());
 }
@@ -30,7 +31,8 @@ std::optional<std::chrono::microseconds> parse_milliseconds(std::string_view tex
   double value = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
   if (error != std::errc{} || end != text.end() || !std::isfinite(value) || value < 0) return std::nullopt;
-  return algorithms::Micros{std::llround(std::min(value * 1000, static_cast<double>(algorithms::max_period.count())))};
+  return algorithms::Micros{
+      std::llround(std::min(value * 1000, static_cast<double>(algorithms::max_period.count())))};
 }
 
 std::optional<std::string> read_report(Attributes fields, Report& report) {
@@ -38,7 +40,8 @@ std::optional<std::string> read_report(Attributes fields, Report& report) {
   std::optional<Outcome> outcome;
   for (const Attribute& field : fields) {
     const std::string_view name = field.name();
-    if (std::ranges::count(fields, name, &Attribute::name) > 1) return fmt::format("{} is given twice", quote(name));
+    if (std::ranges::count(fields, name, &Attribute::name) > 1)
+      return fmt::format("{} is given twice", quote(name));
     if (name == "outcome") {
       outcome = parse_outcome(field.value());
       if (!outcome) return fmt::format("{}, not {}", outcome_wanted, quote(field.value()));

@@ -15,6 +15,11 @@ using Steady = std::chrono::steady_clock;
 /// Pipelined requests are answered together, up to about this much.
 constexpr std::size_t output_bytes = 16384;
 
+struct Peer {
+  std::string address;
+  std::uint16_t called_port = 0;
+};
+
 /// What a conversation needs before it can go on.
 enum class Awaits : std::uint8_t {
   request,           ///< Nothing is under way.

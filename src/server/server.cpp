@@ -15,7 +15,7 @@
 #include <vector>
 
 #include "server/address.hpp"
-#include "server/http/conversation.hpp"
+#include "server/protocol.hpp"
 #include "server/worker.hpp"
 
 namespace penstock::server {
@@ -40,43 +40,60 @@ Settings within_file_limit(Settings settings) {
   return settings;
 }
 
-ListenAddress safe_address(const Settings& settings) {
-  ListenAddress address = ListenAddress::parse(settings.http);
+/// Throws Error if it cannot listen there, or should not.
+tcp::acceptor listen_on(asio::io_context& loop, const std::string& text, const Settings& settings) {
+  const ListenAddress address = ListenAddress::parse(text);
   if (address.reach == Reach::beyond && settings.token.empty() && !settings.no_auth) {
     throw Error(
         fmt::format("{} is open to other machines; give --token-file, or --no-auth if all that can "
                     "reach it may use it",
-                    settings.http));
+                    text));
   }
-  return address;
+  try {
+    return tcp::acceptor{loop, {asio::ip::make_address(address.ip), address.port}};
+  } catch (const boost::system::system_error& error) {
+    throw Error(fmt::format("cannot listen on {}: {}", text, error.code().message()));
+  }
 }
+
+struct Listener {
+  Protocol protocol;
+  std::string_view scheme;
+  tcp::acceptor acceptor;
+  tcp::endpoint endpoint = acceptor.local_endpoint();
+  tcp::endpoint caller{};
+};
 
 }  // namespace
 
 class Server::Impl {
  public:
   Impl(engine::Engine& engine, const Settings& settings, Log log)
-      : log_(std::move(log)),
-        address_(safe_address(settings)),
-        commons_{engine, within_file_limit(settings), http::Guard{settings, address_.reach}} {
-    try {
-      acceptor_ = tcp::acceptor{loop_, {asio::ip::make_address(address_.ip), address_.port}};
-    } catch (const boost::system::system_error& error) {
-      throw Error(fmt::format("cannot listen on {}: {}", settings.http, error.code().message()));
-    }
-    endpoint_ = acceptor_.local_endpoint();
+      : log_(std::move(log)), commons_{engine, within_file_limit(settings)} {
+    const auto listen = [&](Protocol protocol, std::string_view scheme, const std::string& address) {
+      listeners_.push_back({protocol, scheme, listen_on(loop_, address, settings)});
+    };
+    if (!settings.grpc.empty()) listen(Protocol::grpc, "grpc", settings.grpc);
+    if (!settings.resp.empty()) listen(Protocol::resp, "redis", settings.resp);
+    listen(Protocol::http, "http", settings.http);
     for (std::size_t i = 0; i < settings.threads; ++i) workers_.emplace_back(commons_);
   }
 
-  [[nodiscard]] std::uint16_t port() const { return endpoint_.port(); }
+  [[nodiscard]] std::uint16_t port(Protocol protocol) const {
+    const auto listener = std::ranges::find(listeners_, protocol, &Listener::protocol);
+    return listener == listeners_.end() ? 0 : listener->endpoint.port();
+  }
 
   void run() {
     std::vector<std::jthread> threads;
     threads.reserve(workers_.size());
     for (Worker& worker : workers_) threads.emplace_back([&worker] { worker.run(); });
     await_signal();
-    accept();
-    log_(LogLevel::info, fmt::format("listening on http://{}", fmt::streamed(endpoint_)));
+    for (Listener& listener : listeners_) {
+      accept(listener);
+      log_(LogLevel::info,
+           fmt::format("listening on {}://{}", listener.scheme, fmt::streamed(listener.endpoint)));
+    }
     loop_.run();
   }
 
@@ -84,7 +101,7 @@ class Server::Impl {
     asio::post(loop_, [this] {
       log_(LogLevel::info, "stopping");
       error_code ignored;
-      acceptor_.close(ignored);
+      for (Listener& listener : listeners_) listener.acceptor.close(ignored);
       // A second signal then ends the process at once.
       signals_.clear(ignored);
       for (Worker& worker : workers_) worker.drain();
@@ -105,27 +122,28 @@ class Server::Impl {
     });
   }
 
-  void accept() {
-    acceptor_.async_accept([this](const error_code& error, tcp::socket socket) {
-      if (error) {
-        log_(LogLevel::error, fmt::format("cannot accept a connection: {}", error.message()));
-        std::this_thread::sleep_for(pause_after_failed_accept);
-      } else if (Quota::Share place = commons_.connections.take()) {
-        workers_[accepted_++ % workers_.size()].adopt(socket.release(), std::move(place));
-      } else {
-        turn_away(socket.release(), http::no_room());
-      }
-      accept();
-    });
+  void accept(Listener& listener) {
+    listener.acceptor.async_accept(
+        listener.caller, [this, &listener](const error_code& error, tcp::socket socket) {
+          if (error) {
+            log_(LogLevel::error, fmt::format("cannot accept a connection: {}", error.message()));
+            std::this_thread::sleep_for(pause_after_failed_accept);
+          } else if (Quota::Share place = commons_.connections.take()) {
+            workers_[accepted_++ % workers_.size()].adopt(
+                listener.protocol, socket.release(),
+                {listener.caller.address().to_string(), listener.endpoint.port()}, std::move(place));
+          } else {
+            turn_away(socket.release(), no_room(listener.protocol));
+          }
+          accept(listener);
+        });
   }
 
   Log log_;
-  ListenAddress address_;
   Commons commons_;
   asio::io_context loop_{1};
   asio::signal_set signals_{loop_, SIGHUP, SIGINT, SIGTERM};
-  tcp::acceptor acceptor_{loop_};
-  tcp::endpoint endpoint_;
+  std::vector<Listener> listeners_;
   std::deque<Worker> workers_;
   std::size_t accepted_ = 0;
 };
@@ -135,7 +153,7 @@ Server::Server(engine::Engine& engine, const Settings& settings, Log log)
 
 Server::~Server() = default;
 
-std::uint16_t Server::port() const { return impl_->port(); }
+std::uint16_t Server::port(Protocol protocol) const { return impl_->port(protocol); }
 
 void Server::run() { impl_->run(); }
 

@@ -19,7 +19,8 @@ class Server {
   Server& operator=(const Server&) = delete;
   ~Server();
 
-  [[nodiscard]] std::uint16_t port() const;
+  /// Zero for a listener that is off.
+  [[nodiscard]] std::uint16_t port(Protocol protocol) const;
 
   /// Serves until it is stopped and has drained.
   void run();

@@ -2,13 +2,19 @@
 
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <vector>
 
 namespace penstock::server {
 
+enum class Protocol : std::uint8_t { http, grpc, resp };
+
 struct Settings {
   std::string http = "127.0.0.1:7420";
+  // Empty is off.
+  std::string grpc{};
+  std::string resp{};
   std::size_t threads = 1;
 
   std::string token{};
@@ -19,7 +25,7 @@ struct Settings {
 
   std::size_t max_connections = 20'000;
   std::size_t max_held = 10'000;
-  /// For all bodies that are still arriving, together.
+  /// For all bodies, messages and transactions that are still arriving, together.
   std::size_t max_body_memory = std::size_t{256} << 20U;
 
   /// For a client to finish sending a request, or to take its answer.

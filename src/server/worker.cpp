@@ -4,7 +4,7 @@
 #include <boost/asio/post.hpp>
 #include <utility>
 
-#include "server/http/conversation.hpp"
+#include "server/protocol.hpp"
 
 namespace penstock::server {
 namespace {
@@ -14,25 +14,24 @@ constexpr int ticks_in_a_timeout = 10;
 }  // namespace
 
 Worker::Worker(Commons& commons)
-    : commons_(commons),
-      lane_(commons.engine.open_lane(loop_)),
-      context_{commons.engine, desk_, lane_.get(), commons.guard, commons.held} {}
+    : commons_(commons), lane_(commons.engine.open_lane(loop_)), context_(commons, lane_.get()) {}
 
 void Worker::run() {
   tick();
   loop_.run();
 }
 
-void Worker::adopt(int socket, Quota::Share place) {
-  boost::asio::post(loop_, [this, socket, place = std::move(place)]() mutable {
-    auto session = std::make_unique<Session>(loop_, socket, http::converse(context_, commons_.body_memory),
-                                             commons_.settings);
-    const auto client = clients_.insert(clients_.end(), {std::move(place), std::move(session)});
-    client->session->start([this, client] {
-      clients_.erase(client);
-      stop_if_drained();
-    });
-  });
+void Worker::adopt(Protocol protocol, int socket, Peer peer, Quota::Share place) {
+  boost::asio::post(
+      loop_, [this, protocol, socket, peer = std::move(peer), place = std::move(place)]() mutable {
+        auto session = std::make_unique<Session>(loop_, socket, converse(protocol, context_, std::move(peer)),
+                                                 commons_.settings);
+        const auto client = clients_.insert(clients_.end(), {std::move(place), std::move(session)});
+        client->session->start([this, client] {
+          clients_.erase(client);
+          stop_if_drained();
+        });
+      });
 }
 
 void Worker::drain() {

@@ -6,23 +6,10 @@
 #include <memory>
 #include <optional>
 
-#include "engine/engine.hpp"
-#include "server/http/exchange.hpp"
-#include "server/quota.hpp"
+#include "server/http/context.hpp"
 #include "server/session.hpp"
-#include "server/settings.hpp"
 
 namespace penstock::server {
-
-/// What all workers share.
-struct Commons {
-  engine::Engine& engine;
-  Settings settings;
-  http::Guard guard;
-  Quota connections{settings.max_connections};
-  Quota held{settings.max_held};
-  Quota body_memory{settings.max_body_memory};
-};
 
 /// One thread's event loop, with its own connections and its own lane to the store, so that a request
 /// is read, decided and answered without changing threads.
@@ -35,7 +22,7 @@ class Worker {
   void run();
 
   // Any thread may call these.
-  void adopt(int socket, Quota::Share place);
+  void adopt(Protocol protocol, int socket, Peer peer, Quota::Share place);
   void drain();
 
  private:
@@ -50,7 +37,6 @@ class Worker {
   Commons& commons_;
   boost::asio::io_context loop_{1};
   std::unique_ptr<store::Lane> lane_;
-  engine::Desk desk_{commons_.engine, lane_.get()};
   http::Context context_;
   boost::asio::steady_timer ticker_{loop_};
   std::list<Client> clients_;

@@ -58,6 +58,8 @@ TEST(Serve, RefusesToStartUnsafelyOrWrongly) {
   const PenstockServer other{{"--rules", example_rules}};
   const std::pair<std::vector<std::string>, const char*> rows[] = {
       {{"--http", "0.0.0.0:0"}, "give --token-file, or --no-auth"},
+      {{"--grpc", "0.0.0.0:0"}, "give --token-file, or --no-auth"},
+      {{"--resp", ":0"}, "give --token-file, or --no-auth"},
       {{"--http", "7420"}, "write IP:PORT"},
       {{"--http", fmt::format("127.0.0.1:{}", other.port())}, "Address already in use"},
       {{"--token-file", scratch.write("token", "\n")}, "one word"},

@@ -1,5 +1,10 @@
-penstock_tests(server SOURCES api_test.cpp client.cpp fleet_test.cpp safety_test.cpp LINK penstock_server)
-penstock_fuzzer(http SOURCES http_fuzzer.cpp LINK penstock_server SEEDS seeds)
+penstock_tests(server
+  SOURCES api_test.cpp client.cpp envoy_test.cpp fleet_test.cpp gate_test.cpp resp_test.cpp safety_test.cpp
+  LINK penstock_server)
+foreach(protocol http grpc resp)
+  penstock_fuzzer(${protocol} SOURCES listener_fuzzer.cpp LINK penstock_server SEEDS seeds/${protocol})
+  target_compile_definitions(${protocol}_fuzzer PRIVATE LISTENER=${protocol})
+endforeach()
 
 find_library(faketime libfaketimeMT.so.1 PATH_SUFFIXES faketime REQUIRED)
 target_compile_definitions(server_tests PRIVATE PENSTOCK_FAKETIME="${faketime}")

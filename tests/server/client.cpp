@@ -17,7 +17,7 @@ namespace penstock::tests {
 namespace {
 
 server::Settings on_any_port(server::Settings settings) {
-  settings.http = "127.0.0.1:0";
+  settings.http = settings.grpc = settings.resp = "127.0.0.1:0";
   return settings;
 }
 
@@ -56,19 +56,28 @@ bool Client::read_more() {
   return size > 0;
 }
 
+std::string Client::read(std::size_t size) {
+  while (unread_.size() < size && read_more()) {
+  }
+  std::string bytes = unread_.substr(0, size);
+  unread_.erase(0, size);
+  return bytes;
+}
+
+std::string Client::read_until(std::string_view end) {
+  while (unread_.find(end) == std::string::npos) {
+    if (!read_more()) return read_to_end();
+  }
+  return read(unread_.find(end) + end.size());
+}
+
 Response Client::receive() {
-  while (unread_.find("\r\n\r\n") == std::string::npos) {
-    if (!read_more()) return {};
-  }
-  Response response;
-  response.head = unread_.substr(0, unread_.find("\r\n\r\n") + 4);
+  Response response{.head = read_until("\r\n\r\n"), .body = {}};
+  if (!response.head.ends_with("\r\n\r\n")) return {};
   const std::size_t size = std::stoul("0" + response.header("Content-Length"));
-  while (unread_.size() < response.head.size() + size) {
-    if (!read_more()) return {};
-  }
+  response.body = read(size);
+  if (response.body.size() < size) return {};
   response.status = std::stoi(response.head.substr(9));
-  response.body = unread_.substr(response.head.size(), size);
-  unread_.erase(0, response.head.size() + size);
   return response;
 }
 

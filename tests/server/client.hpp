@@ -28,6 +28,12 @@ class Client {
   ~Client();
 
   void send(std::string_view bytes) const;
+  /// Each of these three gives less if the server closes the connection first.
+  std::string read(std::size_t size);
+  /// Up to and including `end`.
+  std::string read_until(std::string_view end);
+  std::string read_to_end() { return read(std::string::npos); }
+
   Response receive();
   /// `request` is a method and a target. Each of `headers` ends with CRLF.
   void start(std::string_view request, std::string_view body = "", std::string_view headers = "") const;
@@ -40,7 +46,7 @@ class Client {
   std::string unread_;
 };
 
-/// A server in this process, on the memory store, whose clock stands still.
+/// A server in this process, with every listener, on the memory store, whose clock stands still.
 class LocalServer {
  public:
   explicit LocalServer(const std::string& yaml, server::Settings settings = {});
@@ -48,7 +54,9 @@ class LocalServer {
   LocalServer& operator=(const LocalServer&) = delete;
   ~LocalServer() { server_.stop(); }
 
-  [[nodiscard]] std::uint16_t port() const { return server_.port(); }
+  [[nodiscard]] std::uint16_t port(server::Protocol protocol = server::Protocol::http) const {
+    return server_.port(protocol);
+  }
   void stop() { server_.stop(); }
 
   std::atomic<Instant> now{};

@@ -50,7 +50,9 @@ store::Plan plan_for(const rules::Rulebook& book, const Ask& ask) {
   if (!on_ticket) return plan;
 
   const store::Claim& claim = plan.claims().front();
-  return engine::Errand{ask.action, ask.ticket, {claim.slot_key, algorithms::Micros{claim.units}, policy.breaker != nullptr}}.plan(book);
+  return engine::Errand{
+      ask.action, ask.ticket, {claim.slot_key, algorithms::Micros{claim.units}, policy.breaker != nullptr}}
+      .plan(book);
 }
 
 }  // namespace

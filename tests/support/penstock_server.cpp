@@ -1,7 +1,6 @@
 #include "support/penstock_server.hpp"
 
 #include <stdexcept>
-#include <string_view>
 #include <utility>
 
 namespace penstock::support {
@@ -17,13 +16,18 @@ std::vector<std::string> serve_with(const std::vector<std::string>& flags) {
 
 PenstockServer::PenstockServer(const std::vector<std::string>& flags, std::vector<std::string> environment)
     : process_(serve_with(flags), std::move(environment)) {
-  constexpr std::string_view announcement = "listening on http://127.0.0.1:";
-  const auto listening = [&] { return process_.err().find(announcement) != std::string::npos; };
+  // HTTP is announced last.
+  const auto listening = [&] { return process_.err().find("listening on http://") != std::string::npos; };
   if (!eventually([&] { return listening() || !process_.running(); }) || !listening()) {
     throw std::runtime_error("penstock did not start: " + process_.err());
   }
-  const std::string log = process_.err();
-  port_ = static_cast<std::uint16_t>(std::stoi(log.substr(log.find(announcement) + announcement.size())));
+  startup_log_ = process_.err();
+}
+
+std::uint16_t PenstockServer::port(std::string_view scheme) const {
+  const std::string announcement = "listening on " + std::string{scheme} + "://127.0.0.1:";
+  const std::string from_there = startup_log_.substr(startup_log_.find(announcement));
+  return static_cast<std::uint16_t>(std::stoi(from_there.substr(announcement.size())));
 }
 
 }  // namespace penstock::support

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "support/process.hpp"
@@ -14,12 +15,13 @@ class PenstockServer {
   /// Returns once it listens.
   explicit PenstockServer(const std::vector<std::string>& flags, std::vector<std::string> environment = {});
 
-  [[nodiscard]] std::uint16_t port() const { return port_; }
+  /// `scheme` is `http` or, if its flag was given, `grpc` or `redis`.
+  [[nodiscard]] std::uint16_t port(std::string_view scheme = "http") const;
   [[nodiscard]] Process& process() { return process_; }
 
  private:
   Process process_;
-  std::uint16_t port_ = 0;
+  std::string startup_log_;
 };
 
 }  // namespace penstock::support

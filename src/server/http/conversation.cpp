@@ -1,6 +1,9 @@
 #include "server/http/conversation.hpp"
 
 #include <optional>
+#include <utility>
+
+#include "server/http/exchange.hpp"
 
 namespace penstock::server::http {
 namespace {
@@ -10,8 +13,8 @@ using Event = RequestReader::Event;
 /// Answers one request after another.
 class HttpConversation final : public Conversation {
  public:
-  HttpConversation(Context& context, Quota& body_memory)
-      : reader_(body_memory), exchange_(context, [this] {
+  HttpConversation(Context& context, Peer peer)
+      : reader_(context.body_memory), exchange_(context, std::move(peer), [this] {
           stage_ = Stage::decided;
           wake();
         }) {}
@@ -118,8 +121,8 @@ class HttpConversation final : public Conversation {
 
 }  // namespace
 
-std::unique_ptr<Conversation> converse(Context& context, Quota& body_memory) {
-  return std::make_unique<HttpConversation>(context, body_memory);
+std::unique_ptr<Conversation> converse(Context& context, Peer peer) {
+  return std::make_unique<HttpConversation>(context, std::move(peer));
 }
 
 std::string no_room() {

@@ -4,11 +4,11 @@
 #include <string>
 
 #include "server/conversation.hpp"
-#include "server/http/exchange.hpp"
+#include "server/http/context.hpp"
 
 namespace penstock::server::http {
 
-std::unique_ptr<Conversation> converse(Context& context, Quota& body_memory);
+std::unique_ptr<Conversation> converse(Context& context, Peer peer);
 
 /// What a client hears when the server has too many connections.
 std::string no_room();

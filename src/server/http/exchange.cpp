@@ -6,6 +6,7 @@
 #include <array>
 
 #include "engine/report_fields.hpp"
+#include "server/envoy/json.hpp"
 #include "text/quote.hpp"
 
 namespace penstock::server::http {
@@ -13,8 +14,9 @@ namespace {
 
 using store::Action;
 
-/// A connection keeps room for this many decisions between requests.
-constexpr std::size_t kept_decisions = 128;
+constexpr std::string_view openapi =
+#include "openapi.json.inc"
+    ;
 
 struct Route {
   std::string_view prefix;
@@ -35,64 +37,75 @@ Problem only(std::string_view allow_header, std::string_view methods) {
 
 Problem only_post() { return only("Allow: POST\r\n", "POST"); }
 
-std::optional<Problem> job_for(const rules::Rulebook& book, const rules::Policy* policy, Action action,
-                                const Input& input, bool can_wait, engine::Job& job) {
-  if (policy == nullptr) return Problem{Status::not_found, book.unknown(input.name)};
-  if (auto fault =
-          engine::make_job(*policy, {action, input.attributes, input.cost.value_or(1), can_wait}, job)) {
-    return Problem{Status::bad_request, std::move(*fault)};
-  }
+Problem unknown(const rules::Rulebook& book, std::string_view name) {
+  return {Status::not_found, book.unknown(name)};
+}
+
+std::optional<Problem> as_problem(std::optional<std::string> fault) {
+  if (fault) return Problem{Status::bad_request, std::move(*fault)};
   return std::nullopt;
+}
+
+Problem as_problem(const envoy::Failure& failure) {
+  if (failure.kind == envoy::Failure::Kind::store_away) return overloaded(failure.cause);
+  return {failure.kind == envoy::Failure::Kind::invalid ? Status::bad_request : Status::not_found,
+          failure.cause};
 }
 
 }  // namespace
 
 bool Exchange::begin(const Request& request) {
-  // The extra one keeps an answer that comes at once from being taken for a late one.
-  undecided_ = 1;
   problem_ = route(request);
-  return --undecided_ == 0;
-}
-
-void Exchange::arrived() {
-  if (--undecided_ == 0) on_decided_();
+  return answers_.decided() && envoy_call_.decided();
 }
 
 std::optional<Problem> Exchange::route(const Request& request) {
   const std::string_view target = request.target;
   const std::string_view path = target.substr(0, target.find('?'));
-  const std::string_view query = target.substr(std::min(target.size(), path.size() + 1));
 
   // Probes come without a token, and learn nothing that needs one.
   if (path == "/healthz" || path == "/readyz") {
-    if (request.method != Method::get && request.method != Method::head)
-      return only("Allow: GET, HEAD\r\n", "GET");
-    answer_ = Answer::health;
-    health_ = path == "/readyz" && context_.lane != nullptr && !context_.lane->ready() ? "degraded" : "ok";
-    return std::nullopt;
+    return begin_document(path == "/readyz" && context_.lane != nullptr && !context_.lane->ready()
+                              ? Answer::degraded
+                              : Answer::health,
+                          request);
   }
+  if (path == "/healthcheck") return begin_document(Answer::envoy_health, request);
+  if (path.starts_with(gate_path)) return begin_at_gate(request, path.substr(gate_path.size()));
   if (auto refusal = context_.guard.refusal(request)) return refusal;
+  return route_guarded(request, path, target.substr(std::min(target.size(), path.size() + 1)));
+}
 
+std::optional<Problem> Exchange::route_guarded(const Request& request, std::string_view path,
+                                               std::string_view query) {
+  const bool posts = request.method == Method::post;
   for (const Route& route : routes) {
     if (!path.starts_with(route.prefix)) continue;
-    if (request.method != Method::post && route.action != Action::take) return only_post();
-    if (request.method != Method::post && request.method != Method::get) {
-      return only("Allow: GET, POST\r\n", "GET or POST");
-    }
+    if (!posts && route.action != Action::take) return only_post();
+    if (!posts && request.method != Method::get) return only("Allow: GET, POST\r\n", "GET or POST");
     return begin_one(route.action, path.substr(route.prefix.size()), query, request.body);
   }
-  for (const auto& [prefix, answer] : {std::pair{report_path, Answer::receipt}, {renew_path, Answer::renewal}}) {
+  for (const auto& [prefix, answer] :
+       {std::pair{report_path, Answer::receipt}, {renew_path, Answer::renewal}}) {
     if (!path.starts_with(prefix)) continue;
-    if (request.method != Method::post) return only_post();
+    if (!posts) return only_post();
     return begin_on_ticket(answer, path.substr(prefix.size()), query, request.body);
   }
   if (path == "/v1/check") {
-    if (request.method != Method::post) return only_post();
-    if (!query.empty())
-      return Problem{Status::bad_request, "a batch takes no query; for one check, use /v1/check/NAME"};
+    if (!posts) return only_post();
+    if (!query.empty()) return as_problem("a batch takes no query; for one check, use /v1/check/NAME");
     return begin_batch(request.body);
   }
+  if (path == "/json") return posts ? begin_envoy(request.body) : only_post();
+  if (path == "/openapi.json") return begin_document(Answer::openapi, request);
   return Problem{Status::not_found, fmt::format("there is no path {}; try /v1/check/NAME", quote(path))};
+}
+
+std::optional<Problem> Exchange::begin_document(Answer answer, const Request& request) {
+  if (request.method != Method::get && request.method != Method::head)
+    return only("Allow: GET, HEAD\r\n", "GET");
+  answer_ = answer;
+  return std::nullopt;
 }
 
 std::optional<Problem> Exchange::begin_one(Action action, std::string_view name, std::string_view query,
@@ -101,95 +114,133 @@ std::optional<Problem> Exchange::begin_one(Action action, std::string_view name,
   const Input& input = context_.reader.input();
   const rules::Rulebook& book = context_.engine.rules();
   const rules::Policy* policy = book.find(input.name);
-  // The place is taken first. Without one, a request that would have to wait is refused, and not charged.
-  const bool may_be_held = policy != nullptr && policy->waits && action == Action::take && input.cost != 0 &&
-                           input.hold.value_or(true);
-  Quota::Share place = may_be_held ? context_.held.take() : nullptr;
-  if (auto problem = job_for(book, policy, action, input, !may_be_held || place, context_.job))
+  if (policy == nullptr) return unknown(book, input.name);
+  if_refused_ = Status::too_many_requests;
+  return begin_decision(*policy, {action, input.attributes, input.cost.value_or(1)},
+                        input.hold.value_or(true));
+}
+
+std::optional<Problem> Exchange::begin_at_gate(const Request& request, std::string_view name_and_path) {
+  if (auto refusal = context_.guard.refusal_at_gate(request, peer_.called_port)) return refusal;
+  const std::string_view name = name_and_path.substr(0, name_and_path.find('/'));
+  const rules::Rulebook& book = context_.engine.rules();
+  if (auto problem =
+          context_.gate.read(book.gate(), request, name_and_path.substr(name.size()), peer_.address)) {
     return problem;
+  }
+  const rules::Policy* policy = book.find(name);
+  if (policy == nullptr) return unknown(book, name);
+  if (policy->reports)
+    return as_problem(fmt::format("{} needs its calls reported, which a proxy cannot do", quote(name)));
+  if_refused_ = static_cast<Status>(book.gate().deny_status);
+  return begin_decision(*policy, {.attributes = context_.gate.attributes()}, true);
+}
+
+std::optional<Problem> Exchange::begin_decision(const rules::Policy& policy, engine::Request request,
+                                                bool hold) {
+  // The place is taken first. Without one, a request that would have to wait is refused, and not charged.
+  const bool may_be_held = hold && policy.waits && request.action == Action::take && request.cost != 0;
+  Quota::Share place = may_be_held ? context_.held.take() : nullptr;
+  request.can_wait = !may_be_held || place;
+  if (auto problem = as_problem(engine::make_job(policy, request, context_.job))) return problem;
   holding_ = std::move(place);
   answer_ = Answer::decision;
-  decide({&context_.job, 1});
+  answers_.check(context_.job);
   return std::nullopt;
 }
 
 std::optional<Problem> Exchange::begin_batch(const std::string& body) {
   const rules::Rulebook& book = context_.engine.rules();
-  std::vector<engine::Job>& jobs = context_.batch;
+  std::vector<engine::Job>& jobs = context_.jobs;
   jobs.clear();
-  const auto add_job = [&](const Input& input) {
-    return job_for(book, book.find(input.name), Action::take, input, true, jobs.emplace_back());
+  const auto add_job = [&](const Input& input) -> std::optional<Problem> {
+    const rules::Policy* policy = book.find(input.name);
+    if (policy == nullptr) return unknown(book, input.name);
+    return as_problem(engine::make_job(*policy, {Action::take, input.attributes, input.cost.value_or(1)},
+                                       jobs.emplace_back()));
   };
   if (auto problem = context_.reader.read_batch(body, add_job)) return problem;
   answer_ = Answer::batch;
-  decide(jobs);
+  for (engine::Job& job : jobs) answers_.check(job);
   return std::nullopt;
 }
 
-std::optional<Problem> Exchange::begin_on_ticket(Answer answer, std::string_view ticket, std::string_view query,
-                                                 const std::string& body) {
+std::optional<Problem> Exchange::begin_on_ticket(Answer answer, std::string_view ticket,
+                                                 std::string_view query, const std::string& body) {
   const std::optional<engine::Stub> stub = engine::Stub::parse(ticket, context_.engine.rules());
   if (!stub) return Problem{Status::bad_request, std::string{engine::garbled_ticket}};
   answer_ = answer;
   if (answer == Answer::renewal) {
-    ++undecided_;
-    context_.desk.renew(*stub, [this](TicketStatus status) {
-      receipt_ = {.status = status};
-      arrived();
-    });
+    answers_.renew(*stub);
     return std::nullopt;
   }
 
   if (auto problem = context_.reader.read_fields(query, body)) return problem;
   Report report;
-  if (auto fault = engine::read_report(context_.reader.input().attributes, report)) {
-    return Problem{Status::bad_request, std::move(*fault)};
-  }
-  ++undecided_;
-  context_.desk.report(*stub, report, [this](const Receipt& receipt) {
-    receipt_ = receipt;
-    arrived();
-  });
+  if (auto problem = as_problem(engine::read_report(context_.reader.input().attributes, report)))
+    return problem;
+  answers_.report(*stub, report);
   return std::nullopt;
 }
 
-void Exchange::decide(std::span<engine::Job> jobs) {
-  decisions_.resize(jobs.size());
-  for (std::size_t i = 0; i < jobs.size(); ++i) {
-    DecisionCallback done = [this, i](const Decision& later) {
-      decisions_[i] = later;
-      arrived();
-    };
-    if (std::optional<Decision> decision = context_.desk.check(jobs[i], done)) {
-      decisions_[i] = std::move(*decision);
-    } else {
-      ++undecided_;
-    }
-  }
+std::optional<Problem> Exchange::begin_envoy(const std::string& body) {
+  if (auto problem = context_.reader.read_envoy(body)) return problem;
+  if (const auto failure = envoy_call_.begin(context_.reader.envoy_request())) return as_problem(*failure);
+  answer_ = Answer::envoy;
+  return std::nullopt;
 }
 
 std::chrono::milliseconds Exchange::hold_for() const {
-  return holding_ ? decisions_.front().wait : std::chrono::milliseconds{0};
+  return holding_ ? answers_.decisions().front().wait : std::chrono::milliseconds{0};
 }
 
 void Exchange::finish(std::string& out, Framing framing) {
   holding_.reset();
   if (problem_) {
     write_problem(out, *problem_, framing);
-  } else if (answer_ == Answer::decision) {
-    write_decision(out, decisions_.front(), framing);
-  } else if (answer_ == Answer::batch) {
-    write_batch(out, decisions_, framing);
-    if (decisions_.capacity() > kept_decisions) std::vector<Decision>{}.swap(decisions_);
-  } else if (answer_ == Answer::receipt) {
-    write_receipt(out, receipt_, framing);
-  } else if (answer_ == Answer::renewal) {
-    write_renewal(out, receipt_.status, framing);
   } else {
-    write_status(out, health_, framing);
+    write_answer(out, framing);
   }
-  // A ticket that was not sent gives back what it holds.
-  decisions_.clear();
+  answers_.clear();
+}
+
+void Exchange::write_answer(std::string& out, Framing framing) {
+  switch (answer_) {
+    case Answer::decision:
+      write_decision(out, answers_.decisions().front(), if_refused_, framing);
+      break;
+    case Answer::batch:
+      write_batch(out, answers_.decisions(), framing);
+      break;
+    case Answer::receipt:
+      write_receipt(out, answers_.receipts().front(), framing);
+      break;
+    case Answer::renewal:
+      write_renewal(out, answers_.receipts().front().status, framing);
+      break;
+    case Answer::envoy:
+      write_envoy(out, framing);
+      break;
+    case Answer::health:
+    case Answer::degraded:
+      write_status(out, answer_ == Answer::health ? "ok" : "degraded", framing);
+      break;
+    case Answer::envoy_health:
+      write_document(out, Status::ok, "text/plain", "OK", framing);
+      break;
+    case Answer::openapi:
+      write_document(out, Status::ok, json_type, openapi, framing);
+  }
+}
+
+void Exchange::write_envoy(std::string& out, Framing framing) {
+  if (const auto failure = envoy_call_.finish()) {
+    write_problem(out, as_problem(*failure), framing);
+    return;
+  }
+  const envoy::Response& response = envoy_call_.response();
+  write_document(out, response.over_limit ? Status::too_many_requests : Status::ok, json_type,
+                 envoy::to_json(response), framing);
 }
 
 }  // namespace penstock::server::http

@@ -2,41 +2,28 @@
 #pragma once
 
 #include <chrono>
-#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <optional>
-#include <span>
 #include <string>
-#include <vector>
+#include <utility>
 
-#include "engine/desk.hpp"
-#include "server/http/guard.hpp"
-#include "server/http/input.hpp"
+#include "server/answers.hpp"
+#include "server/envoy/call.hpp"
+#include "server/http/context.hpp"
 #include "server/http/request.hpp"
 #include "server/http/response.hpp"
-#include "server/quota.hpp"
 
 namespace penstock::server::http {
-
-/// What the exchanges of one thread share.
-struct Context {
-  engine::Engine& engine;
-  engine::Desk& desk;
-  const store::Lane* lane;
-  const Guard& guard;
-  Quota& held;
-
-  InputReader reader{};
-  engine::Job job{};
-  std::vector<engine::Job> batch{};
-};
 
 /// One request at a time: begin, wait until it is decided, wait out hold_for(), finish.
 class Exchange {
  public:
-  Exchange(Context& context, std::function<void()> on_decided)
-      : context_(context), on_decided_(std::move(on_decided)) {}
+  Exchange(Context& context, Peer peer, const std::function<void()>& on_decided)
+      : context_(context),
+        peer_(std::move(peer)),
+        answers_(context, on_decided),
+        envoy_call_(context, on_decided) {}
   Exchange(const Exchange&) = delete;
   Exchange& operator=(const Exchange&) = delete;
 
@@ -48,26 +35,40 @@ class Exchange {
   void finish(std::string& out, Framing framing);
 
  private:
-  enum class Answer : std::uint8_t { decision, batch, receipt, renewal, health };
+  enum class Answer : std::uint8_t {
+    decision,
+    batch,
+    receipt,
+    renewal,
+    envoy,
+    health,
+    degraded,
+    envoy_health,
+    openapi
+  };
 
   std::optional<Problem> route(const Request& request);
+  std::optional<Problem> route_guarded(const Request& request, std::string_view path, std::string_view query);
+  std::optional<Problem> begin_document(Answer answer, const Request& request);
   std::optional<Problem> begin_one(store::Action action, std::string_view name, std::string_view query,
                                    const std::string& body);
+  std::optional<Problem> begin_at_gate(const Request& request, std::string_view name_and_path);
+  std::optional<Problem> begin_decision(const rules::Policy& policy, engine::Request request, bool hold);
   std::optional<Problem> begin_batch(const std::string& body);
   std::optional<Problem> begin_on_ticket(Answer answer, std::string_view ticket, std::string_view query,
                                          const std::string& body);
-  void decide(std::span<engine::Job> jobs);
-  void arrived();
+  std::optional<Problem> begin_envoy(const std::string& body);
+  void write_answer(std::string& out, Framing framing);
+  void write_envoy(std::string& out, Framing framing);
 
   Context& context_;
-  std::function<void()> on_decided_;
+  Peer peer_;
+  Answers answers_;
+  envoy::Call envoy_call_;
 
   Answer answer_ = Answer::decision;
+  Status if_refused_ = Status::too_many_requests;
   std::optional<Problem> problem_;
-  std::string_view health_;
-  std::vector<Decision> decisions_;
-  Receipt receipt_;
-  std::size_t undecided_ = 0;
   Quota::Share holding_;
 };
 

@@ -1,32 +1,37 @@
 #include "server/http/guard.hpp"
 
 #include <fmt/core.h>
-#include <openssl/crypto.h>
 
 #include <algorithm>
 
+#include "rules/quantities.hpp"
+#include "server/token.hpp"
 #include "text/ascii.hpp"
 #include "text/host.hpp"
 #include "text/quote.hpp"
 
 namespace penstock::server::http {
+namespace {
+
+Problem foreign_host(const Request& request) {
+  return {Status::forbidden, fmt::format("the Host {} is foreign; give the server --allow-host or a token",
+                                         quote(request.host))};
+}
+
+}  // namespace
 
 Guard::Guard(const Settings& settings, Reach listener)
     : token_(settings.token), allowed_hosts_(settings.allowed_hosts), listener_(listener) {}
 
 std::optional<Problem> Guard::refusal(const Request& request) const {
   if (!token_.empty()) {
-    if (has_token(request.authorization)) return std::nullopt;
+    if (bears_token(request.authorization, token_)) return std::nullopt;
     return Problem{Status::unauthorized,
                    request.authorization.empty() ? "send the token as Authorization: Bearer TOKEN"
                                                  : "the token is wrong",
                    "WWW-Authenticate: Bearer\r\n"};
   }
-  if (!is_our_host(split_host(request.host).host)) {
-    return Problem{
-        Status::forbidden,
-        fmt::format("the Host {} is foreign; give the server --allow-host or a token", quote(request.host))};
-  }
+  if (!is_our_host(split_host(request.host).host)) return foreign_host(request);
   // `same-site` would let in a page from another port of this host.
   const std::string& site = request.fetch_site;
   if (!site.empty() && site != "none" && site != "same-origin") {
@@ -38,11 +43,21 @@ std::optional<Problem> Guard::refusal(const Request& request) const {
   return std::nullopt;
 }
 
-bool Guard::has_token(std::string_view authorization) const {
-  constexpr std::string_view scheme = "Bearer ";
-  return authorization.size() == scheme.size() + token_.size() &&
-         same_words(authorization.substr(0, scheme.size()), scheme) &&
-         CRYPTO_memcmp(&authorization[scheme.size()], token_.data(), token_.size()) == 0;
+std::optional<Problem> Guard::refusal_at_gate(const Request& request, std::uint16_t our_port) const {
+  bool passes = false;
+  if (!token_.empty()) {
+    request.for_each_value("Penstock-Token",
+                           [&](std::string_view given) { passes |= is_token(given, token_); });
+    if (passes) return std::nullopt;
+    return Problem{Status::unauthorized, "the proxy must send the token as Penstock-Token"};
+  }
+  // A page can add this header only to a request to its own origin, which names our port if it reaches us.
+  request.for_each_value("X-Forwarded-For", [&](std::string_view /*hops*/) { passes = true; });
+  if (!passes)
+    return Problem{Status::forbidden, "without a token, the gate needs X-Forwarded-For from the proxy"};
+  const auto [host, port] = split_host(request.host);
+  if (rules::parse_cost(port).value_or(80) == our_port && !is_our_host(host)) return foreign_host(request);
+  return std::nullopt;
 }
 
 /// A page reaches us as its own origin by pointing its own name at our address. It cannot do that with an

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -18,9 +19,10 @@ class Guard {
   Guard(const Settings& settings, Reach listener);
 
   [[nodiscard]] std::optional<Problem> refusal(const Request& request) const;
+  /// A proxy passes on its clients' Authorization, Origin and Host, so those cannot be judged as elsewhere.
+  [[nodiscard]] std::optional<Problem> refusal_at_gate(const Request& request, std::uint16_t our_port) const;
 
  private:
-  [[nodiscard]] bool has_token(std::string_view authorization) const;
   [[nodiscard]] bool is_our_host(std::string_view host) const;
 
   std::string token_;

@@ -8,6 +8,7 @@
 
 #include "engine/planner.hpp"
 #include "rules/quantities.hpp"
+#include "server/envoy/json.hpp"
 #include "text/percent.hpp"
 #include "text/quote.hpp"
 
@@ -65,7 +66,10 @@ std::optional<Problem> add(Input& input, std::string_view name, element value) {
     case element_type::NULL_VALUE:
       return std::nullopt;
     case element_type::DOUBLE:
-      if (input.plain) return add(input, {name, input.fractions.emplace_front(fmt::format("{}", value.get_double().value_unsafe()))});
+      if (input.plain)
+        return add(
+            input,
+            {name, input.fractions.emplace_front(fmt::format("{}", value.get_double().value_unsafe()))});
       [[fallthrough]];
     default:
       return bad(fmt::format("{} must be a string, a whole number or a boolean", quote(name)));
@@ -111,7 +115,8 @@ std::optional<Problem> read_check(Input& input, element item) {
     } else if (field.key == "cost" || field.key == "attempt") {
       problem = add(input, field.key, field.value);
     } else {
-      problem = bad(fmt::format("unknown key {}; expected name, attributes, cost and attempt", quote(field.key)));
+      problem =
+          bad(fmt::format("unknown key {}; expected name, attributes, cost and attempt", quote(field.key)));
     }
     if (problem) return problem;
   }
@@ -173,6 +178,11 @@ std::optional<Problem> InputReader::read_batch(const std::string& body, const Us
     }
     ++index;
   }
+  return std::nullopt;
+}
+
+std::optional<Problem> InputReader::read_envoy(const std::string& body) {
+  if (auto fault = envoy::read_json(*json_, body, envoy_request_)) return bad(std::move(*fault));
   return std::nullopt;
 }
 

@@ -12,6 +12,7 @@
 #include <string_view>
 #include <vector>
 
+#include "server/envoy/messages.hpp"
 #include "server/http/problem.hpp"
 
 namespace simdjson::dom {
@@ -49,6 +50,9 @@ class InputReader {
 
   /// Passes each check of a batch to `use`, and stops at the first problem of either.
   std::optional<Problem> read_batch(const std::string& body, const Use& use);
+  /// The body of a call to Envoy's rate limit service. Fills envoy_request().
+  std::optional<Problem> read_envoy(const std::string& body);
+  envoy::Request& envoy_request() { return envoy_request_; }
 
  private:
   std::optional<std::string_view> decode(std::string_view text);
@@ -57,6 +61,7 @@ class InputReader {
   std::optional<Problem> read_query(std::string_view query);
 
   Input input_;
+  envoy::Request envoy_request_;
   std::string decoded_;
   std::unique_ptr<simdjson::dom::parser> json_;
 };

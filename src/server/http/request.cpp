@@ -41,7 +41,8 @@ class Parser final : public beast::http::basic_parser<true> {
     header_limit(max_header_bytes);
     body_limit(max_body_bytes);
     request.method = Method::other;
-    for (std::string* text : {&request.host, &request.origin, &request.fetch_site, &request.authorization}) {
+    for (std::string* text :
+         {&request.host, &request.origin, &request.fetch_site, &request.authorization, &request.headers}) {
       text->clear();
     }
     if (request.body.capacity() > small_body_bytes) std::string{}.swap(request.body);
@@ -51,11 +52,13 @@ class Parser final : public beast::http::basic_parser<true> {
   bool expects_continue = false;
 
  protected:
-  void on_request_impl(verb method, std::string_view /*name*/, std::string_view target, int version,
+  void on_request_impl(verb method, std::string_view name, std::string_view target, int version,
                        error_code& /*error*/) override {
     request_.method = method_of(method);
     request_.target = target;
     request_.http_1_0 = version == 10;
+    for_gate_ = target.starts_with(gate_path);
+    if (for_gate_) request_.method_name = name;
   }
 
   void on_field_impl(field known, std::string_view name, std::string_view value,
@@ -63,6 +66,7 @@ class Parser final : public beast::http::basic_parser<true> {
     const auto add_to = [&](std::string& header) {
       (header.empty() ? header : header.append(", ")).append(value);
     };
+    if (for_gate_) request_.headers.append(name).append(":").append(value) += '\n';
     if (known == field::host) add_to(request_.host);
     if (known == field::origin) add_to(request_.origin);
     if (known == field::authorization) add_to(request_.authorization);
@@ -106,6 +110,7 @@ class Parser final : public beast::http::basic_parser<true> {
   Quota& body_memory_;
   Quota::Share share_;
   bool encoded_ = false;
+  bool for_gate_ = false;
 };
 
 }  // namespace

@@ -10,11 +10,14 @@
 
 #include "server/http/problem.hpp"
 #include "server/quota.hpp"
+#include "text/ascii.hpp"
+#include "text/scan.hpp"
 
 namespace penstock::server::http {
 
 constexpr std::size_t max_header_bytes = 32768;
 constexpr std::size_t max_body_bytes = std::size_t{1} << 20U;
+constexpr std::string_view gate_path = "/v1/gate/";
 
 enum class Method : std::uint8_t { get, head, post, other };
 
@@ -29,6 +32,19 @@ struct Request {
   std::string body;
   bool keep_alive = false;
   bool http_1_0 = false;
+
+  // These are kept only for the gate.
+  std::string method_name;
+  std::string headers;  ///< Each as `name:value` and a line feed.
+
+  /// Calls `use` with each value of a header, in order.
+  template <class Use>
+  void for_each_value(std::string_view name, Use use) const {
+    for (std::string_view rest = headers; !rest.empty();) {
+      std::string_view value = take_until(rest, '\n');
+      if (same_words(take_until(value, ':'), name)) use(value);
+    }
+  }
 };
 
 /// One connection's requests, in turn.

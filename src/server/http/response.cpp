@@ -14,9 +14,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::string_view json_type = "application/json";
-
-/// Text on the stack. It holds a response's headers or the fixed fields of one decision, which are all bounded.
+/// Text on the stack. It holds a response's headers or the fixed fields of one decision, which are all
+/// bounded.
 class Text {
  public:
   Text() = default;
@@ -64,9 +63,10 @@ std::string_view title_of(Status status) {
     case Status::headers_too_large:
       return "Request Header Fields Too Large";
     case Status::unavailable:
-      break;
+      return "Service Unavailable";
   }
-  return "Service Unavailable";
+  // The gate's rules can choose any status.
+  return "Refused";
 }
 
 std::string_view date() {
@@ -147,20 +147,21 @@ void add_headers(Text& text, const Decision& decision) {
   text << "\r\n";
 }
 
-Status status_of(const Decision& decision) {
+Status status_of(const Decision& decision, Status if_refused) {
   if (decision.allowed) return Status::ok;
-  return decision.reason == Reason::unavailable || decision.reason == Reason::open ? Status::unavailable : Status::too_many_requests;
+  return decision.reason == Reason::unavailable || decision.reason == Reason::open ? Status::unavailable
+                                                                                   : if_refused;
 }
 
 }  // namespace
 
-void write_decision(std::string& out, const Decision& decision, Framing framing) {
+void write_decision(std::string& out, const Decision& decision, Status if_refused, Framing framing) {
   Text headers;
   add_headers(headers, decision);
   thread_local std::string body;
   body.clear();
   add_json(body, decision);
-  write(out, status_of(decision), json_type, headers.view(), body += '\n', framing);
+  write(out, status_of(decision, if_refused), json_type, headers.view(), body += '\n', framing);
 }
 
 void write_batch(std::string& out, std::span<const Decision> decisions, Framing framing) {
@@ -174,8 +175,8 @@ void write_batch(std::string& out, std::span<const Decision> decisions, Framing 
 
 void write_receipt(std::string& out, const Receipt& receipt, Framing framing) {
   Text body;
-  body << R"({"retry":)" << (receipt.retry ? "true" : "false") << R"(,"retry_after_ms":)" << receipt.retry_after.count()
-       << R"(,"status":")" << to_string(receipt.status) << "\"}\n";
+  body << R"({"retry":)" << (receipt.retry ? "true" : "false") << R"(,"retry_after_ms":)"
+       << receipt.retry_after.count() << R"(,"status":")" << to_string(receipt.status) << "\"}\n";
   write(out, Status::ok, json_type, "", body.view(), framing);
 }
 
@@ -185,7 +186,10 @@ void write_renewal(std::string& out, TicketStatus status, Framing framing) {
   } else if (status == TicketStatus::unavailable) {
     write_problem(out, overloaded("Redis did not answer, so the ticket may not have been renewed"), framing);
   } else {
-    write_problem(out, {Status::gone, status == TicketStatus::lapsed ? "the ticket has lapsed" : "the ticket has been reported"}, framing);
+    write_problem(out,
+                  {Status::gone,
+                   status == TicketStatus::lapsed ? "the ticket has lapsed" : "the ticket has been reported"},
+                  framing);
   }
 }
 
@@ -193,6 +197,11 @@ void write_status(std::string& out, std::string_view status, Framing framing) {
   Text body;
   body << R"({"status":")" << status << "\"}\n";
   write(out, Status::ok, json_type, "", body.view(), framing);
+}
+
+void write_document(std::string& out, Status status, std::string_view type, std::string_view body,
+                    Framing framing) {
+  write(out, status, type, "", body, framing);
 }
 
 void write_problem(std::string& out, const Problem& problem, Framing framing) {

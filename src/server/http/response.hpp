@@ -12,6 +12,8 @@ namespace penstock::server::http {
 
 constexpr std::string_view continue_response = "HTTP/1.1 100 Continue\r\n\r\n";
 
+constexpr std::string_view json_type = "application/json";
+
 struct Framing {
   bool keep_alive = false;
   bool http_1_0 = false;
@@ -19,11 +21,13 @@ struct Framing {
 };
 
 /// These detach the decisions' tickets.
-void write_decision(std::string& out, const Decision& decision, Framing framing);
+void write_decision(std::string& out, const Decision& decision, Status if_refused, Framing framing);
 void write_batch(std::string& out, std::span<const Decision> decisions, Framing framing);
 void write_receipt(std::string& out, const Receipt& receipt, Framing framing);
 void write_renewal(std::string& out, TicketStatus status, Framing framing);
 void write_status(std::string& out, std::string_view status, Framing framing);
+void write_document(std::string& out, Status status, std::string_view type, std::string_view body,
+                    Framing framing);
 void write_problem(std::string& out, const Problem& problem, Framing framing);
 
 }  // namespace penstock::server::http

@@ -1,0 +1,39 @@
+#include "server/ad_hoc_policies.hpp"
+
+#include <utility>
+
+namespace penstock::server {
+namespace {
+
+/// Past this they are all forgotten, which costs the time to make them again and loses no count.
+constexpr std::size_t max_policies = 4096;
+
+}  // namespace
+
+template <class MakeRule>
+const rules::Policy& AdHocPolicies::find(Rate rate, std::optional<std::int64_t> burst, MakeRule make_rule) {
+  const std::tuple numbers{rate.count, rate.period.count(), burst};
+  auto found = books_.find(numbers);
+  if (found == books_.end()) {
+    auto book = std::make_shared<const rules::Rulebook>(RuleSet{.limits = {make_rule()}});
+    if (books_.size() == max_policies) books_.clear();
+    found = books_.emplace(numbers, std::move(book)).first;
+  }
+  const rules::Rulebook& book = *found->second;
+  return *book.find(book.limits().front().name.id);
+}
+
+const rules::Policy& AdHocPolicies::throttle(Rate rate, std::int64_t burst) {
+  return find(rate, burst, [&] {
+    return LimitRule{.name = "CL.THROTTLE", .rate = rate, .burst = burst, .per = {"db", "key"}};
+  });
+}
+
+const rules::Policy& AdHocPolicies::window(Rate rate) {
+  return find(rate, std::nullopt, [&] {
+    return LimitRule{
+        .name = "envoy:ratelimit", .rate = rate, .algorithm = Algorithm::fixed_window, .per = {"descriptor"}};
+  });
+}
+
+}  // namespace penstock::server

@@ -1,0 +1,66 @@
+// Envoy's rate limit service: a request to the engine and its decisions back, without I/O.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "rules/envoy/domains.hpp"
+#include "server/answers.hpp"
+#include "server/envoy/messages.hpp"
+
+namespace penstock::server::envoy {
+
+/// Why a call gets no response. Envoy lets such a request through, unless it has `failure_mode_deny`.
+struct Failure {
+  enum class Kind : std::uint8_t { invalid, unknown_domain, store_away };
+
+  Kind kind = Kind::invalid;
+  std::string cause;
+};
+
+/// One request at a time: begin, wait until it is decided, finish.
+class Call {
+ public:
+  Call(Context& context, std::function<void()> on_decided)
+      : context_(context), answers_(context, std::move(on_decided)) {}
+
+  /// A failure has charged nothing. Unless it is decided(), on_decided is called later, and this must live
+  /// until then.
+  [[nodiscard]] std::optional<Failure> begin(Request& request);
+  [[nodiscard]] bool decided() const { return answers_.decided(); }
+
+  /// Completes response(). Overload is over the limit, so that a flood cannot switch the limits off, and an
+  /// outage is a failure. `overloaded` says which it is for whatever has not been decided yet.
+  [[nodiscard]] std::optional<Failure> finish(bool overloaded = false);
+  [[nodiscard]] const Response& response() const { return response_; }
+
+ private:
+  /// What one descriptor comes to.
+  struct Part {
+    enum class Kind : std::uint8_t { settled, window, policy };
+
+    Kind kind = Kind::settled;
+    bool refund = false;
+    bool shadow_mode = false;
+    bool quota_mode = false;
+    std::int64_t cost = 1;
+    const rules::envoy::RateLimit* rule = nullptr;  ///< Only during begin.
+    std::size_t check = 0;
+  };
+
+  std::optional<Failure> match(Request& request);
+  void match_tree(Request& request, const rules::envoy::Descriptor& root);
+  std::optional<Failure> match_policy(Request& request, const rules::Policy& policy);
+  void count_in_window(Request& request, std::size_t index);
+
+  Context& context_;
+  Answers answers_;
+  std::vector<Part> parts_;
+  Response response_;
+};
+
+}  // namespace penstock::server::envoy

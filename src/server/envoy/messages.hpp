@@ -1,0 +1,70 @@
+// The messages of Envoy's rate limit service, whichever encoding carries them.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <penstock/attributes.hpp>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace penstock::server::envoy {
+
+constexpr std::size_t max_descriptors = 256;
+constexpr std::size_t max_entries = 64;
+
+struct Limit {
+  std::uint32_t requests_per_unit = 0;
+  std::uint32_t unit = 0;  ///< A position in rules::envoy::units, unless a client made it up.
+  std::string name{};
+};
+
+struct Descriptor {
+  std::size_t first_entry = 0;
+  std::size_t entry_count = 0;
+  std::optional<Limit> override_limit{};
+  std::optional<std::uint64_t> hits_addend{};
+  bool is_negative_hits = false;
+};
+
+/// Its text views what it was read from.
+struct Request {
+  void clear() {
+    domain = {};
+    hits_addend = 0;
+    descriptors.clear();
+    entries.clear();
+  }
+
+  /// These two throw RequestError at their bounds.
+  Descriptor& add_descriptor();
+  /// To the last descriptor.
+  void add_entry(std::string_view key, std::string_view value);
+
+  std::span<Attribute> entries_of(const Descriptor& descriptor) {
+    return std::span{entries}.subspan(descriptor.first_entry, descriptor.entry_count);
+  }
+
+  std::string_view domain;
+  std::uint32_t hits_addend = 0;
+  std::vector<Descriptor> descriptors;
+  std::vector<Attribute> entries;
+};
+
+struct DescriptorStatus {
+  bool over_limit = false;
+  std::optional<Limit> current_limit{};
+  std::uint32_t limit_remaining = 0;
+  /// Sent along with current_limit.
+  std::chrono::seconds until_reset{0};
+};
+
+struct Response {
+  bool over_limit = false;
+  std::vector<DescriptorStatus> statuses;
+};
+
+}  // namespace penstock::server::envoy

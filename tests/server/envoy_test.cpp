@@ -1,0 +1,270 @@
+// How Envoy's rate limit service counts, through /json, and what its gRPC listener does with frames that no
+// real client would send. tests/stacks has grpc++.
+#include <fmt/format.h>
+#include <gmock/gmock.h>
+
+#include <csignal>
+
+#include "client.hpp"
+#include "support/penstock_server.hpp"
+#include "support/redis_server.hpp"
+
+namespace penstock::tests {
+namespace {
+
+using namespace std::chrono_literals;
+using namespace std::string_literals;
+using server::Protocol;
+using testing::HasSubstr;
+
+constexpr const char* tree = R"(
+  domain: d
+  descriptors:
+    - {key: a, rate_limit: {unit: minute, requests_per_unit: 2, name: base}}
+    - {key: b, rate_limit: {unit: MINUTE, requests_per_unit: 9}}
+    - {key: vip, rate_limit: {unlimited: true, replaces: [{name: base}]}}
+    - {key: shadow, shadow_mode: true, rate_limit: {unit: minute, requests_per_unit: 1}}
+    - {key: quota, quota_mode: true, rate_limit: {unit: minute, requests_per_unit: 1}}
+    - {key: file, value: "each?*", rate_limit: {unit: week, requests_per_unit: 1}}
+    - {key: file, value: "all*", share_threshold: true, rate_limit: {unit: week, requests_per_unit: 1}})";
+
+/// A descriptor of one entry. `more` is fields to add.
+std::string one(std::string_view key, std::string_view value, std::string_view more = R"("limit": null)") {
+  return fmt::format(R"({{"entries": [{{"key": "{}", "value": "{}"}}], {}}})", key, value, more);
+}
+
+Response ask(const LocalServer& server, const std::vector<std::string>& descriptors,
+             std::string_view domain = "d") {
+  return Client{server.port()}.call("POST /json", fmt::format(R"({{"domain": "{}", "descriptors": [{}]}})",
+                                                              domain, fmt::join(descriptors, ",")));
+}
+
+TEST(Envoy, ARefusedRequestCountsAgainstEveryDescriptorUntilTheWindowEnds) {
+  LocalServer server{tree};
+  server.now = Instant{19s};
+  EXPECT_EQ(ask(server, {one("a", "x", R"("hits_addend": 2)")}).status, 200);
+  EXPECT_EQ(ask(server, {one("a", "x", R"("hitsAddend": 0)")}).status, 200) << "a look passes at the limit";
+  const Response refused = ask(server, {one("a", "x"), one("b", "x"), one("c", "x")});
+  EXPECT_EQ(refused.status, 429);
+  EXPECT_EQ(
+      refused.body,
+      R"({"overallCode":"OVER_LIMIT","statuses":[{"code":"OVER_LIMIT","currentLimit":{"requestsPerUnit":2,)"
+      R"("unit":"MINUTE","name":"base"},"durationUntilReset":"41s"},{"code":"OK","currentLimit":)"
+      R"({"requestsPerUnit":9,"unit":"MINUTE"},"limitRemaining":8,"durationUntilReset":"41s"},{"code":"OK"}]})"
+      "\n");
+  EXPECT_EQ(ask(server, {one("a", "x", R"("hitsAddend": 0)")}).status, 429);
+  server.now = Instant{60s};
+  EXPECT_EQ(ask(server, {one("a", "x")}).status, 200);
+}
+
+TEST(Envoy, ShadowQuotaReplacesAndWildcardsDecideWhoIsRefused) {
+  const LocalServer server{tree};
+  const std::pair<std::vector<std::string>, int> steps[] = {
+      {{one("shadow", "x"), one("shadow", "x")}, 200},
+      {{one("quota", "x")}, 200},
+      {{one("quota", "x"), one("quota", "y")}, 200},
+      {{one("quota", "x"), one("quota", "y")}, 429},
+      {{one("a", "x", R"("hitsAddend": 9)"), one("vip", "x")}, 200},
+      {{one("a", "x", R"("hitsAddend": 2)")}, 200},
+      {{one("a", "x", R"("hitsAddend": "18446744073709551615", "isNegativeHits": true)")}, 200},
+      {{one("a", "x", R"("hitsAddend": 3)")}, 429},
+      {{one("file", "each?1"), one("file", "each?2"), one("file", "all1")}, 200},
+      {{one("file", "each1"), one("file", "each1")}, 200},
+      {{one("file", "each?1")}, 429},
+      {{one("file", "all2")}, 429},
+      {{one("shadow", "x", R"("limit": {"unit": "MINUTE", "requests_per_unit": 2})")}, 429},
+  };
+  for (const auto& [descriptors, status] : steps)
+    EXPECT_EQ(ask(server, descriptors).status, status) << descriptors[0];
+}
+
+TEST(Envoy, WithOurRulesTheDomainIsAPolicy) {
+  const LocalServer server{R"(
+    limits: {it: {rate: 2/min, per: user}, paced: {rate: 1/s, max_wait: 1s}, slots: {concurrency: 1}})"};
+  EXPECT_THAT(ask(server, {one("user", "a"), one("ip", "a")}, "it").body, HasSubstr("descriptor 1: limit"));
+  EXPECT_THAT(ask(server, {one("user", "a", R"("hitsAddend": 2)"), one("user", "a")}, "it").body,
+              HasSubstr(R"("60s"},{"code":"OVER_LIMIT","currentLimit":{"requestsPerUnit":2,"unit":"MINUTE",)"
+                        R"("name":"it"},"durationUntilReset":"30s"})"));
+  EXPECT_THAT(ask(server, {one("user", "a", R"("isNegativeHits": true)")}, "it").body,
+              HasSubstr(R"(Remaining":1)"));
+  EXPECT_EQ(ask(server, {one("user", std::string(9000, 'a'))}, "it").status, 429)
+      << "an error would fail open";
+  EXPECT_THAT(ask(server, {one("user", "a")}, "paced").body, HasSubstr("makes callers wait"));
+  EXPECT_THAT(ask(server, {one("user", "a")}, "slots").body, HasSubstr("needs its calls reported"));
+}
+
+TEST(Envoy, JsonNamesWhatIsWrongAndIsGuarded) {
+  const LocalServer server{tree};
+  const std::pair<std::vector<std::string>, const char*> rows[] = {
+      {{}, "no descriptors"},
+      {{"{"}, "not valid JSON"},
+      {{"7"}, "must be an object"},
+      {{one("a", "x", R"("cost": 1)")}, "has no field"},
+      {{one("a", "x", R"("hitsAddend": -1)")}, "whole number"},
+      {{one("a", "x", R"("limit": {"unit": 9})")}, "needs a unit"},
+      {std::vector(257, one("a", "x")), "at most 256 descriptors"},
+      {{fmt::format(R"({{"entries": [{}]}})", fmt::join(std::vector<std::string>(65, "{}"), ","))},
+       "at most 64 entries"},
+  };
+  for (const auto& [descriptors, cause] : rows) {
+    const Response response = ask(server, descriptors);
+    EXPECT_EQ(response.status, 400);
+    EXPECT_THAT(response.body, HasSubstr(cause));
+  }
+  EXPECT_EQ(Client{server.port()}.call("POST /json", "{}", "Origin: https://evil.example\r\n").status, 403);
+  const LocalServer locked{tree, {.token = "s3cret"}};
+  EXPECT_EQ(ask(locked, {one("a", "x")}).status, 401);
+  EXPECT_EQ(Client{locked.port()}.call("GET /healthcheck").body, "OK");
+}
+
+// HTTP/2 by hand. Its header compression lets a sender spell everything out.
+enum Type : std::uint8_t { data = 0, headers = 1, reset = 3, settings = 4, goaway = 7 };
+constexpr std::uint8_t end_stream = 1;
+constexpr std::uint8_t end_headers = 4;
+
+std::string big_endian(std::size_t number, int bytes) {
+  std::string text;
+  while (bytes-- > 0) text += static_cast<char>(number >> (8 * bytes));
+  return text;
+}
+
+std::string frame(Type type, std::uint8_t flags, int stream, const std::string& payload) {
+  return big_endian(payload.size(), 3) + big_endian(type, 1) + big_endian(flags, 1) + big_endian(stream, 4) +
+         payload;
+}
+
+std::string field(const std::string& name, const std::string& value) {
+  return '\0' + big_endian(name.size(), 1) + name + big_endian(value.size(), 1) + value;
+}
+
+std::string open_call(int stream, const std::string& more = field("content-type", "application/grpc")) {
+  return frame(headers, end_headers, stream,
+               field(":method", "POST") + field(":scheme", "http") + field(":authority", "a") +
+                   field(":path", "/envoy.service.ratelimit.v3.RateLimitService/ShouldRateLimit") + more);
+}
+
+/// Domain d, and the entry b = x.
+const std::string message = "\0\0\0\0\x0d\x0a\x01\x64\x12\x08\x0a\x06\x0a\x01\x62\x12\x01\x78"s;
+/// The starts of a reply that says OK, and of one that says OVER_LIMIT.
+const std::string ok = "\x08\x01\x12";
+const std::string over_limit = "\x08\x02\x12";
+
+std::string whole_call(int stream) { return open_call(stream) + frame(data, end_stream, stream, message); }
+
+class Http2Client : public Client {
+ public:
+  explicit Http2Client(std::uint16_t port) : Client(port) {
+    send("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + frame(settings, 0, 0, ""));
+  }
+
+  /// The payload of the next frame of this type. Data on the way is kept in `answers`.
+  std::string await(Type type) {
+    while (true) {
+      const std::string head = read(9);
+      if (head.size() < 9) return "closed";
+      std::string payload =
+          read(static_cast<std::uint8_t>(head[1]) * 256 + static_cast<std::uint8_t>(head[2]));
+      if (head[3] == data) answers += payload;
+      if (head[3] == type) return payload;
+    }
+  }
+
+  std::string answers;
+};
+
+TEST(Grpc, AMessageMayBeSplitAnywhere) {
+  const LocalServer server{tree};
+  Http2Client client{server.port(Protocol::grpc)};
+  client.send(open_call(1));
+  for (const char byte : message) client.send(frame(data, 0, 1, {byte}));
+  client.send(frame(data, end_stream, 1, ""));
+  EXPECT_THAT(client.await(data), HasSubstr(ok));
+}
+
+TEST(Grpc, ABadOrSlowCallFailsAloneAndChargesNothing) {
+  const LocalServer server{tree, {.max_body_memory = 100'000, .transfer_timeout = 500ms}};
+  const std::string calls[] = {
+      open_call(1, field("content-type", "text/plain")) + frame(data, 0, 1, message),
+      open_call(3) + frame(data, 0, 3, "\x01" + message.substr(1)),
+      open_call(5) + frame(data, 0, 5, message + message),
+      open_call(7) + frame(data, 0, 7, "\0\xff\xff\xff\xff"s),
+      open_call(9) + frame(data, 0, 9, '\0' + big_endian(100'001, 4)),
+      open_call(11) + frame(data, 0, 11, message),
+  };
+  Http2Client client{server.port(Protocol::grpc)};
+  for (const std::string& call : calls) client.send(call);
+  client.send(open_call(13) + frame(data, end_stream, 13, message.substr(0, 9)));
+  for (std::size_t i = 0; i < std::size(calls); ++i) EXPECT_EQ(client.await(reset), big_endian(8, 4));
+  EXPECT_EQ(client.answers, "");
+  client.send(whole_call(15));
+  EXPECT_THAT(client.await(data), HasSubstr("\x18\x08")) << "8 remain";
+}
+
+TEST(Grpc, PastTheBoundOnStreamsACallIsRefused) {
+  const LocalServer server{tree};
+  Http2Client client{server.port(Protocol::grpc)};
+  for (int stream = 1; stream <= 2049; stream += 2) client.send(open_call(stream));
+  EXPECT_EQ(client.await(reset), big_endian(7, 4));
+}
+
+TEST(Grpc, AnotherProtocolOrABrokenFrameIsCutOff) {
+  const LocalServer server{tree, {.transfer_timeout = 500ms, .idle_timeout = 500ms}};
+  Client browser{server.port(Protocol::grpc)};
+  browser.start("POST /");
+  EXPECT_THAT(browser.read_to_end(), HasSubstr("takes gRPC"));
+
+  Client silent{server.port(Protocol::grpc)};
+  Http2Client idle{server.port(Protocol::grpc)};
+  Http2Client broken{server.port(Protocol::grpc)};
+  broken.send(frame(headers, end_headers, 1, "\xff\xff\xff\xff\xff\xff\xff\xff"));
+  EXPECT_EQ(broken.await(goaway).substr(4, 4), big_endian(9, 4));
+  EXPECT_EQ(broken.await(data), "closed");
+  EXPECT_EQ(idle.await(goaway), big_endian(0, 8));
+  EXPECT_EQ(silent.read_to_end(), "");
+}
+
+TEST(Grpc, SharesTheBoundOnConnectionsAndDrains) {
+  LocalServer server{tree, {.max_connections = 1}};
+  Http2Client client{server.port(Protocol::grpc)};
+  client.send(open_call(1) + whole_call(3));
+  client.await(data);
+  EXPECT_THAT(Http2Client{server.port(Protocol::grpc)}.await(goaway), HasSubstr("too many connections"));
+
+  server.stop();
+  EXPECT_EQ(client.await(goaway), big_endian(3, 4) + big_endian(0, 4));
+  client.send(frame(data, end_stream, 1, message));
+  EXPECT_THAT(client.await(data), HasSubstr(ok));
+  EXPECT_EQ(client.await(data), "closed");
+}
+
+TEST(Grpc, CallsMayBeCancelledOrAbandonedWhileRedisHasThem) {
+  support::RedisServer redis;
+  const support::Scratch scratch;
+  support::PenstockServer server{{"--rules", scratch.write("rules.yaml", tree), "--redis", redis.url(),
+                                  "--store-timeout", "30s", "--grpc", "127.0.0.1:0", "--threads", "1"}};
+  redis.process().signal(SIGSTOP);
+  const std::string in_a_hurry = field("content-type", "application/grpc") + field("grpc-timeout", "20m");
+  const std::string calls = whole_call(1) + frame(reset, 0, 1, big_endian(8, 4)) + whole_call(3) +
+                            open_call(5, in_a_hurry) + frame(data, end_stream, 5, message);
+  Http2Client client{server.port("grpc")};
+  client.send(calls);
+  EXPECT_NE(client.await(headers), "closed") << "the last is answered without Redis";
+  {
+    Http2Client leaving{server.port("grpc")};
+    leaving.send(calls);
+    leaving.await(headers);
+  }
+  redis.process().signal(SIGCONT);
+  EXPECT_THAT(client.await(data), HasSubstr(ok));
+
+  redis.kill();
+  const Response away =
+      Client{server.port()}.call("POST /json", R"({"domain": "d", "descriptors": [)" + one("b", "x") + "]}");
+  EXPECT_EQ(away.status, 503);
+  server.process().signal(SIGTERM);
+  EXPECT_EQ(client.await(data), "closed");
+  EXPECT_EQ(server.process().wait(), 0) << server.process().err();
+}
+
+}  // namespace
+}  // namespace penstock::tests

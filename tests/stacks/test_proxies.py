@@ -1,0 +1,90 @@
+"""The configurations in examples/proxies, with only their ports changed."""
+
+import re
+import shutil
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+from harness import ENVIRONMENT, ROOT, Command, Response, StackTest, fetch, free_port, listens
+
+EXAMPLES = ROOT / "examples/proxies"
+
+
+class Shop(BaseHTTPRequestHandler):
+    def do_GET(self) -> None:
+        body = b"shop " + self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.send_response(200)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    do_POST = do_GET
+
+    def log_message(self, format: str, *arguments: object) -> None:
+        pass
+
+
+class ProxyTest(StackTest):
+    def ask(self, client: int, request: str, body: str | None = None, **headers: str) -> Response:
+        spelt = {name.replace("_", "-"): value for name, value in headers.items()}
+        return fetch(self.port, request, body, spelt, f"127.0.0.{client}")
+
+    def start_proxy(self, folder: Path, command: Command, rules: str) -> None:
+        shop = self.enterContext(ThreadingHTTPServer(("127.0.0.1", 0), Shop))
+        threading.Thread(target=shop.serve_forever, args=[0.01]).start()
+        self.addCleanup(shop.shutdown)
+        self.penstock = self.serve(EXAMPLES / rules)
+        self.port = free_port()
+        ports = {":7420": self.penstock.port("http"), ":8080": self.port, ":9000": shop.server_port}
+        for example in EXAMPLES.iterdir():
+            text = re.sub(":(7420|8080|9000)", lambda port: f":{ports[port[0]]}", example.read_text())
+            (folder / example.name).write_text(text)
+        proxy = self.start(command, folder)
+        proxy.wait_until(lambda: listens(self.port) and self.ask(9, "GET /").status != 404)
+
+    def check_limits(self, command: Command, rules: str = "rules.yaml") -> None:
+        self.start_proxy(self.folder(), command, rules)
+        for _ in range(5):
+            self.assertEqual(self.ask(2, "POST /login", "password").body, "shop password")
+        refusal = self.ask(2, "POST /login", "password")
+        self.assertEqual(refusal.status, 429)
+        self.assertIn(int(refusal.headers["Retry-After"]), range(600, 721))
+        self.assertRegex(refusal.headers["RateLimit"], '^"login";r=0')
+
+        forgeries = [
+            {"X_Forwarded_For": "192.0.2.1"},
+            {"X_Forwarded_For": "192.0.2.1, 127.0.0.1"},
+            {"X_Real_IP": "192.0.2.1", "Forwarded": "for=192.0.2.1"},
+            {"X_Forwarded_Uri": "/", "X_Forwarded_Prefix": "/x", "X_Original_URI": "/"},
+        ]
+        for forged in forgeries:
+            self.assertEqual(self.ask(2, "GET /login", None, **forged).status, 429, forged)
+        spellings = ["//login", "/./login", "/x/../login", "/%6cogin", "/x/%2e%2e/login", "/login/", "/login;x"]
+        for target in [*spellings, "/login?ip=192.0.2.1&path=/&cost=0", f"http://127.0.0.1:{self.port}/login"]:
+            self.assertEqual(self.ask(2, f"GET {target}").status, 429, target)
+        # A proxy that is told to drop the header fails closed.
+        dropped = self.ask(2, "GET /login", Connection="X-Forwarded-For, X-Forwarded-Uri, X-Forwarded-Method")
+        self.assertIn(dropped.status, [400, 403, 429])
+
+        self.assertEqual(self.ask(2, "GET /catalogue").status, 200)
+        self.assertEqual(self.ask(3, "GET /login", X_Forwarded_For="127.0.0.2", Origin="null").status, 200)
+        self.penstock.stop()
+        self.assertIn(self.ask(3, "GET /catalogue").status, [500, 502])
+
+
+class Nginx(ProxyTest):
+    def test_limits_hold(self) -> None:
+        self.check_limits(["nginx", "-p", ".", "-e", "stderr", "-c", "nginx.conf"], "nginx-rules.yaml")
+
+
+class Caddy(ProxyTest):
+    def test_limits_hold(self) -> None:
+        self.check_limits(["caddy", "run", "--config", "Caddyfile"])
+
+
+class Traefik(ProxyTest):
+    def test_limits_hold(self) -> None:
+        if not shutil.which("traefik", path=ENVIRONMENT["PATH"]):
+            self.skipTest("there is no traefik; ./test installs it where there is micromamba")
+        self.check_limits(["traefik", "--configFile", "traefik.yaml"])
