@@ -2,6 +2,7 @@
 
 #include "http.hpp"
 #include "library.hpp"
+#include "listeners.hpp"
 #include "replay.hpp"
 #include "script.hpp"
 
@@ -29,6 +30,15 @@ Row against_script(std::string_view name, std::string_view title, Workload workl
           library_throughput,
           script_throughput,
           {{rate, target}, {redis_cpu}, {redis_busy}}};
+}
+
+Row resp(std::string_view name, std::string_view title, Workload workload) {
+  return {
+      name, title, workload, resp_on_redis, script_throughput, {{rate, at_least(2)}, {cpu}, {redis_busy}}};
+}
+
+Row grpc(std::string_view name, std::string_view title, Trial trial) {
+  return {name, title, {}, trial, serve_on_redis, {{rate}, {cpu, at_most(1)}}};
 }
 
 Row on_redis(std::string_view name, std::string_view title, Workload workload, Trial trial) {
@@ -78,6 +88,11 @@ std::vector<Row> all_rows() {
        serve_from_memory,
        nginx_from_memory,
        {{rate}, {cpu, at_most(1)}, {p99}}},
+      resp("resp", "RESP on Redis, pipelined, 100/s for each user, against the script",
+           {.limit = brisk, .expiring = true}),
+      resp("resp-live", "the same at 1000/day, so that every key holds state", {}),
+      grpc("grpc", "gRPC on Redis, 64 streams, against penstock's HTTP", grpc_on_redis),
+      grpc("grpc-envoy", "the same with rules in Envoy's format", grpc_with_envoy_rules),
       {"footprint",
        "a bucket in Redis, against the script's",
        {},
