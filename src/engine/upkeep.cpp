@@ -22,7 +22,6 @@ void submit(store::Lane& lane, const store::Plan& plan, DecisionCallback done) {
 class Runner final : public UpkeepThread {
  public:
   Runner(Upkeep& upkeep, store::Store& store) : upkeep_(upkeep), lane_(store.open_lane(loop_)) {
-    lane_->board();
     tick();
     while (upkeep_.exchanging()) loop_.run_one();
     thread_ = std::jthread{[this] { loop_.run(); }};

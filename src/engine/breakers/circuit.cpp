@@ -49,10 +49,12 @@ void Circuit::weigh(const Context& context, bool failed) {
     review_due_ = next_review_ != Instant{} && settings.may_tighten(state_, context.now);
     next_review_ = std::max(context.now + settings.window, state_.adapted + settings.window);
   }
+  suspect_ = false;
   if (context.linked && !own()) return;
 
   const Evidence evidence = Evidence::of(tally_, context.now, settings.window);
-  if (const auto grounds = failed ? outage(evidence, settings.standard(state_)) : std::nullopt) {
+  suspect_ = evidence.looks_bad(settings.standard(state_).threshold);
+  if (const auto grounds = outage(evidence, settings.standard(state_))) {
     change(settings.tripped(state_, *grounds, context.now), false);
   } else if (std::exchange(review_due_, false)) {
     if (const auto next = settings.tightened(state_, evidence.window, context.now)) change(*next, false);

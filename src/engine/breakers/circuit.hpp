@@ -46,7 +46,7 @@ class Circuit {
     if (epoch != state_.epoch || state_.open) return;
     tally_.add(failed, context.now, context.settings.window);
     note_due_ = true;
-    if (failed || context.now >= next_review_) weigh(context, failed);
+    if (failed || suspect_ || context.now >= next_review_) weigh(context, failed);
   }
   void throttle(const Context& context, std::uint64_t epoch, std::optional<Micros> pause);
   void hear_of_probes(const Context& context, std::uint64_t epoch, algorithms::Counts ended);
@@ -90,6 +90,8 @@ class Circuit {
   bool probes_asked_ = false;
   bool review_due_ = false;
   bool failed_since_look_ = false;
+  /// Judged alone, its results look bad, so that even a success can make up min_calls.
+  bool suspect_ = false;
 
   algorithms::BreakerState shared_;
   Instant version_{};
