@@ -44,8 +44,9 @@ class ScriptedRedis {
   }
 
   /// A redis-benchmark that runs until it is stopped.
-  std::vector<std::string> flood_command(std::int64_t keys) const {
-    std::vector<std::string> command{"redis-benchmark", "-q", "-c", "50", "-P", "16", "-n", "2000000000"};
+  std::vector<std::string> flood_command(std::int64_t keys, int pipeline) const {
+    std::vector<std::string> command{"redis-benchmark", "-q", "-c", "50", "-n", "2000000000"};
+    command.insert(command.end(), {"-P", std::to_string(pipeline)});
     command.insert(command.end(), {"-u", server_.url(), "-r", std::to_string(keys)});
     command.insert(command.end(), {"EVALSHA", sha_, "1", fmt::format("{}__rand_int__", key_prefix)});
     command.insert(command.end(), {interval_, burst_, "1"});
@@ -94,13 +95,11 @@ class ScriptedRedis {
       redisConnect("127.0.0.1", server_.port()), redisFree};
 };
 
-}  // namespace
-
-Sample script_throughput(const Workload& workload, Seconds length) {
+Sample flood(const Workload& workload, Seconds length, int pipeline) {
   ScriptedRedis redis{workload.limit};
   redis.fill(workload.keys);
   redis.reset_tally();
-  support::Process client{redis.flood_command(workload.keys)};
+  support::Process client{redis.flood_command(workload.keys, pipeline)};
   if (!support::eventually([&] { return redis.tally().decisions > 0; })) {
     throw std::runtime_error("redis-benchmark did not start: " + client.err());
   }
@@ -114,12 +113,19 @@ Sample script_throughput(const Workload& workload, Seconds length) {
   const Usage usage{.elapsed = watch.elapsed(), .redis_cpu = redis_cpu.used()};
 
   if (!client.running()) throw std::runtime_error("redis-benchmark stopped early: " + client.err());
-  if (client_cpu.used() > usage.redis_cpu) {
+  // Unpipelined, the two are about as busy, and only Redis's CPU time is compared.
+  if (pipeline > 1 && client_cpu.used() > usage.redis_cpu) {
     throw std::runtime_error("redis-benchmark was busier than Redis, so it may have held the script back");
   }
   tally.verify(workload, usage.elapsed);
   return throughput(tally.decisions, usage);
 }
+
+}  // namespace
+
+Sample script_throughput(const Workload& workload, Seconds length) { return flood(workload, length, 16); }
+
+Sample script_unpipelined(const Workload& workload, Seconds length) { return flood(workload, length, 1); }
 
 Sample script_latency(const Workload& workload, Seconds length) {
   ScriptedRedis redis{workload.limit};

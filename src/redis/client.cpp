@@ -51,7 +51,7 @@ Health Client::health() const {
   for (const Servers::Id server : topology_->primaries()) {
     if (servers_[server].health().status > worst.status) worst = servers_[server].health();
   }
-  if (worst.place.empty()) worst.place = access_.url.place();
+  if (worst.place.empty()) worst.place = access_.url.place() + (is_cluster() ? " (a Cluster)" : "");
   return worst;
 }
 

@@ -175,6 +175,14 @@ struct Trial {
   int seeds = 60;
 };
 
+/// Across slots, a tie for `by` may go another way, and a key known to be spent refuses without the others.
+bool agree(Kind kind, const Decision& exact, const Decision& from_redis) {
+  if (kind != Kind::cluster || exact.by == from_redis.by) return exact == from_redis;
+  return exact.reason == from_redis.reason && exact.wait == from_redis.wait &&
+         (exact.allowed ? exact.remaining == from_redis.remaining
+                        : exact.retry_after >= from_redis.retry_after);
+}
+
 void run_seed(const Trial& trial, int seed, Rig& redis, std::map<Reason, int>& seen) {
   Traffic traffic{seed};
   Rig memory{Kind::memory, traffic.yaml, 1000};
@@ -203,7 +211,7 @@ void run_seed(const Trial& trial, int seed, Rig& redis, std::map<Reason, int>& s
       last = from_memory[i];
       const Decision modelled = trial.upheavals ? from_redis[i] : model.ask(asks[i], now);
       ++seen[last.reason];
-      if (last == from_redis[i] && last == modelled) continue;
+      if (agree(trial.redis, last, from_redis[i]) && last == modelled) continue;
       FAIL() << "seed " << seed << ", moment " << moment << ", request " << i << ": action "
              << static_cast<int>(asks[i].action) << " on " << asks[i].name << " at cost " << asks[i].cost
              << "\nmemory: " << last << "\nRedis:  " << from_redis[i] << "\nmodel:  " << modelled << "\n"
@@ -236,6 +244,10 @@ TEST(Differential, BatchesAgreeWithTheModel) { run({.largest_batch = 20}); }
 TEST(Differential, RememberingSpentKeysChangesNoAnswer) {
   const Counts counts = run({.redis = Kind::redis, .largest_batch = 20, .one_by_one = true, .seeds = 30});
   EXPECT_LT(counts.script_calls, counts.requests * 9 / 10);
+}
+
+TEST(Differential, GivingBackAcrossAClustersSlotsLeavesNoTrace) {
+  run({.redis = Kind::cluster, .largest_batch = 20, .one_by_one = true, .seeds = 30});
 }
 
 TEST(Differential, TheStoresAgreeThroughClockStepsAndReloads) {

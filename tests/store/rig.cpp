@@ -57,7 +57,7 @@ store::Plan plan_for(const rules::Rulebook& book, const Ask& ask) {
 
 }  // namespace
 
-Rig::Rig(Kind kind, const std::string& yaml, std::size_t max_keys)
+Rig::Rig(Kind kind, const std::string& yaml, std::size_t max_keys, std::chrono::milliseconds timeout)
     : kind_(kind), loop_(std::make_unique<boost::asio::io_context>()) {
   reload(yaml);
   const Clock clock = [this] { return now_; };
@@ -65,9 +65,13 @@ Rig::Rig(Kind kind, const std::string& yaml, std::size_t max_keys)
     store_ = std::make_unique<store::MemoryStore>(max_keys, clock);
   } else {
     const Log log = [](LogLevel /*level*/, std::string_view message) { std::cerr << message << '\n'; };
+    if (kind == Kind::cluster) {
+      cluster_.emplace(support::RedisCluster::Shape{.primaries = 1});
+    } else {
+      server_.emplace();
+    }
     store_ = std::make_unique<store::RedisStore>(store::RedisStore::Settings{
-        redis::Access{{.redis = server_.emplace().url(), .store_timeout = std::chrono::seconds{30}}},
-        "penstock", log, clock});
+        redis::Access{{.redis = redis().url(), .store_timeout = timeout}}, "penstock", log, clock});
   }
   lane_ = store_->open_lane(*loop_);
 }
@@ -86,17 +90,25 @@ void Rig::at(std::chrono::microseconds since_start) {
   }
 }
 
+void Rig::begin(const Ask& ask, std::optional<Decision>& answer) {
+  const store::Plan plan = plan_for(*book_, ask);
+  answer = store::foregone(plan);
+  if (!answer && kind_ != Kind::redis_uncached) answer = store_->try_apply(plan);
+  DecisionCallback done = [&answer](const Decision& later) { answer = later; };
+  if (!answer) answer = lane_->submit(plan, done);
+}
+
+void Rig::run_until(const std::function<bool()>& condition) {
+  while (!condition()) loop_->run_one();
+}
+
 std::vector<Decision> Rig::ask_all(const std::vector<Ask>& asks) {
-  std::vector<Decision> decisions(asks.size());
-  for (std::size_t i = 0; i < asks.size(); ++i) {
-    const store::Plan plan = plan_for(*book_, asks[i]);
-    std::optional<Decision> decision = store::foregone(plan);
-    if (!decision && kind_ != Kind::redis_uncached) decision = store_->try_apply(plan);
-    DecisionCallback done = [&decisions, i](const Decision& later) { decisions[i] = later; };
-    if (!decision) decision = lane_->submit(plan, done);
-    if (decision) done(*decision);
-  }
-  while (lane_ && !lane_->idle()) loop_->run_one();
+  std::vector<std::optional<Decision>> answers(asks.size());
+  for (std::size_t i = 0; i < asks.size(); ++i) begin(asks[i], answers[i]);
+  run_until([this] { return !lane_ || lane_->idle(); });
+  std::vector<Decision> decisions;
+  decisions.reserve(answers.size());
+  for (const std::optional<Decision>& answer : answers) decisions.push_back(answer.value());
   return decisions;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <ostream>
@@ -9,7 +10,7 @@
 #include <vector>
 
 #include "store/memory/memory_store.hpp"
-#include "support/redis_server.hpp"
+#include "support/redis_cluster.hpp"
 
 namespace penstock {
 std::ostream& operator<<(std::ostream& out, const Decision& decision);
@@ -35,12 +36,14 @@ enum class Kind : std::uint8_t {
   memory,
   redis,
   redis_uncached,  ///< Every request goes to the script.
+  cluster,         ///< One primary, which is enough for a script's keys to have to share a slot.
 };
 
 /// Rules and a real store, on a clock that the test moves.
 class Rig {
  public:
-  Rig(Kind kind, const std::string& yaml, std::size_t max_keys = 1'000'000);
+  Rig(Kind kind, const std::string& yaml, std::size_t max_keys = 1'000'000,
+      std::chrono::milliseconds timeout = std::chrono::seconds{30});
   Rig(const Rig&) = delete;
   Rig& operator=(const Rig&) = delete;
   ~Rig();
@@ -55,7 +58,11 @@ class Rig {
   /// How many of `times` requests are allowed.
   int count(const Ask& one, int times);
 
-  support::RedisServer& redis() { return server_.value(); }
+  /// For a test that steers the loop: `answer` is filled in at once, or while it runs.
+  void begin(const Ask& ask, std::optional<Decision>& answer);
+  void run_until(const std::function<bool()>& condition);
+
+  support::RedisServer& redis() { return cluster_ ? (*cluster_)[0] : server_.value(); }
   store::MemoryStore& memory() { return dynamic_cast<store::MemoryStore&>(*store_); }
 
  private:
@@ -63,6 +70,7 @@ class Rig {
   Instant now_ = start;
   std::shared_ptr<const rules::Rulebook> book_;
   std::optional<support::RedisServer> server_;
+  std::optional<support::RedisCluster> cluster_;
   std::unique_ptr<store::Store> store_;
   std::unique_ptr<boost::asio::io_context> loop_;
   std::unique_ptr<store::Lane> lane_;

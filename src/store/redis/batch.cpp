@@ -4,15 +4,15 @@
 
 namespace penstock::store {
 
-bool Batch::add(const Job& job, Recipient& recipient) {
-  const std::span<const Claim> claims = job.demand.claims;
+bool Batch::add(const Task& task, Recipient& recipient) {
+  const std::span<const Claim> claims = task.demand.claims;
   // The script opens a key under one set of settings, so plans that differ on them, as across a reload, go
   // apart. Slots bring their settings with each claim.
   for (const Claim& claim : claims) {
     const std::uint16_t entry = index_entry(claim.key);
     if (entry != 0 && keys_[entry - 1].limit != claim.limit && claim.limit->slots() == nullptr) return false;
   }
-  if (books_.empty() || books_.back().get() != job.book) books_.push_back(job.book->shared_from_this());
+  if (books_.empty() || books_.back().get() != task.book) books_.push_back(task.book->shared_from_this());
 
   const std::size_t first_claim = claims_.size();
   for (std::size_t i = 0; i < claims.size(); ++i) {
@@ -21,29 +21,29 @@ bool Batch::add(const Job& job, Recipient& recipient) {
     if (entry == 0) {
       keys_.push_back({.fingerprint = claim.key,
                        .limit = claim.limit,
-                       .id = job.key(i),
+                       .id = task.key(i),
                        .epoch = spent_.epoch(claim.key)});
       program_.add_key(*claim.limit);
       entry = static_cast<std::uint16_t>(keys_.size());
     }
-    keys_[entry - 1].refunded |= job.demand.action == Action::refund;
+    keys_[entry - 1].refunded |= task.demand.action == Action::refund;
     claims_.push_back(claim);
     claim_keys_.push_back(entry - 1);
     claim_ids_.push_back(keys_[entry - 1].id);
   }
-  if (job.mark) {
-    program_.add_give_back(claim_keys_.back(), claims.front().units, *job.mark);
+  if (task.mark) {
+    program_.add_give_back(claim_keys_.back(), claims.front().units, *task.mark);
   } else {
-    program_.add_plan(job.demand, std::span{claim_keys_}.subspan(first_claim));
+    program_.add_plan(task.demand, std::span{claim_keys_}.subspan(first_claim));
   }
-  entries_.push_back({std::move(recipient), job.book, job.demand.ticket, job.mark, job.demand.action,
+  entries_.push_back({std::move(recipient), task.book, task.demand.ticket, task.mark, task.demand.action,
                       static_cast<std::uint16_t>(first_claim), static_cast<std::uint16_t>(claims.size())});
   return true;
 }
 
-bool Batch::has_only_the_like_of(const Job& job) const {
-  const auto acts_alike = [&](const Entry& entry) { return entry.action == job.demand.action; };
-  return keys_.size() == 1 && keys_.front().fingerprint == job.demand.claims.front().key &&
+bool Batch::has_only_the_like_of(const Task& task) const {
+  const auto acts_alike = [&](const Entry& entry) { return entry.action == task.demand.action; };
+  return keys_.size() == 1 && keys_.front().fingerprint == task.demand.claims.front().key &&
          std::ranges::all_of(entries_, acts_alike);
 }
 
@@ -84,7 +84,7 @@ Instant Batch::decide(redis::Reply reply) {
   return now;
 }
 
-/// The script applied the same jobs to the same state at the same time, so this finds what it decided.
+/// The script applied the same tasks to the same state at the same time, so this finds what it decided.
 void Batch::replay(const Entry& entry, Instant now) {
   // The state that it reports is that after the give-backs.
   if (entry.mark) {
@@ -125,7 +125,7 @@ void Batch::lose() {
   }
 }
 
-Job Batch::job(std::size_t index) const {
+Task Batch::task(std::size_t index) const {
   const Entry& entry = entries_[index];
   return {.book = entry.book,
           .demand = {entry.action, part(claims_, entry), entry.ticket},

@@ -13,13 +13,13 @@
 #include "redis/protocol.hpp"
 #include "redis/script.hpp"
 #include "store/redis/format.hpp"
-#include "store/redis/job.hpp"
 #include "store/redis/program.hpp"
 #include "store/redis/spent_keys.hpp"
+#include "store/redis/task.hpp"
 
 namespace penstock::store {
 
-/// The jobs that go to Redis in one script call, from gathering them to deciding them. It does no I/O,
+/// The tasks that go to Redis in one script call, from gathering them to deciding them. It does no I/O,
 /// and is used again and again, so that it soon stops allocating.
 class Batch {
  public:
@@ -28,27 +28,27 @@ class Batch {
 
   explicit Batch(SpentKeys& spent) : spent_(spent) {}
 
-  /// False, leaving `recipient` alone, if the job must go in a later batch. An empty batch takes any job.
+  /// False, leaving `recipient` alone, if the task must go in a later batch. An empty batch takes any task.
   /// The caller keeps to max_weight.
-  bool add(const Job& job, Recipient& recipient);
+  bool add(const Task& task, Recipient& recipient);
   [[nodiscard]] std::size_t size() const { return entries_.size(); }
   [[nodiscard]] std::size_t weight() const { return std::max(keys_.size(), entries_.size()); }
-  /// Whether all its jobs do to one key what this one does.
-  [[nodiscard]] bool has_only_the_like_of(const Job& job) const;
+  /// Whether all its tasks do to one key what this one does.
+  [[nodiscard]] bool has_only_the_like_of(const Task& task) const;
 
   /// For a call that leaves now. With `now`, the script uses that time in place of Redis's.
   void write_arguments(redis::Arguments& out, const KeyShape& shape, std::optional<Instant> now);
 
   /// Whether the reply has the shape of the script's.
   [[nodiscard]] bool understands(redis::Reply reply) const;
-  /// Works out every job's decision, and returns Redis's time.
+  /// Works out every task's decision, and returns Redis's time.
   Instant decide(redis::Reply reply);
   /// For a call that may have run, though nothing more will be heard of it.
   void lose();
 
-  [[nodiscard]] Job job(std::size_t index) const;
+  [[nodiscard]] Task task(std::size_t index) const;
   [[nodiscard]] Recipient& recipient(std::size_t index) { return entries_[index].recipient; }
-  // These two once decided. The marks match the job's claims; see Job::mark.
+  // These two once decided. The marks match the task's claims; see Task::mark.
   [[nodiscard]] const Decision& decision(std::size_t index) const { return decisions_[index]; }
   [[nodiscard]] std::span<const Instant> marks(std::size_t index) const {
     return part(marks_, entries_[index]);

@@ -10,7 +10,7 @@ namespace {
 using namespace std::chrono_literals;
 using redis::Status;
 
-/// A job is answered this long after the timeout at the latest. The wait lets silence be seen as an outage.
+/// A task is answered this long after the timeout at the latest. The wait lets silence be seen as an outage.
 constexpr std::chrono::milliseconds grace = 30ms;
 /// What a call costs Redis, in keys.
 constexpr std::size_t weight_of_a_call = 4;
@@ -38,27 +38,31 @@ Batcher::Batcher(RedisStore& store, redis::Loop& loop, Listener& listener)
   store_.report(health());
 }
 
-bool Batcher::add(const Job& job, Recipient& recipient) {
-  const Tag tag = client_.is_cluster() ? tag_of(job.keys.front()) : 0;
+bool Batcher::add(const Task& task, Recipient& recipient) {
+  const Tag tag = client_.is_cluster() ? tag_of(task.keys.front()) : 0;
   const redis::Client::Route way = route(tag);
   if (!is_usable(way.status)) return false;
 
-  Parcel* parcel = tags_[tag].open(job.urgent);
+  const bool awaited{recipient};
+  Parcel* parcel = tags_[tag].open(task.urgent);
   const bool one_key = tags_[tag].moving_until.has_value();
-  if (parcel == nullptr || (one_key && !parcel->batch.has_only_the_like_of(job)) ||
-      !parcel->batch.add(job, recipient)) {
-    parcel = &open_parcel(tag, job.urgent, way.server);
-    parcel->batch.add(job, recipient);
+  if (parcel == nullptr || (one_key && !parcel->batch.has_only_the_like_of(task)) ||
+      !parcel->batch.add(task, recipient)) {
+    parcel = &open_parcel(tag, task.urgent, way.server);
+    parcel->batch.add(task, recipient);
   }
   ++size_;
-  parcel->since = std::min(parcel->since, job.since);
+  parcel->since = std::min(parcel->since, task.since);
   if (!deadline_.is_set()) deadline_.set(parcel->since + timeout_ + grace);
 
   Queue& queue = *parcel->queue;
   if (parcel->batch.weight() >= std::min(Batch::max_weight, queue.throttle.allowance())) close(*parcel);
-  send_what_is_due(queue, false);
+  // Spread over many tags, a flood fills no parcel for a long time.
+  const bool plenty = ++queue.added_since_sending >= queue.throttle.allowance();
+  send_what_is_due(queue, plenty && queue.in_flight.empty());
   // Requests that the loop has read but not yet handled can still join.
-  if (queue.in_flight.empty()) request_turn();
+  queue.hurried |= !awaited;
+  if (queue.in_flight.empty() || queue.hurried) request_turn();
   return true;
 }
 
@@ -92,11 +96,13 @@ void Batcher::request_turn() {
 }
 
 void Batcher::take_turn() {
-  for (Queue& queue : queues_) send_what_is_due(queue, queue.in_flight.empty());
+  for (Queue& queue : queues_) {
+    send_what_is_due(queue, std::exchange(queue.hurried, false) || queue.in_flight.empty());
+  }
   Parcels ending;
   ending.swap(set_aside_);
   for (Parcel& parcel : ending) {
-    end(parcel, route(parcel.tag).status == Status::ready ? Setback::overload : Setback::away);
+    end(parcel, route(parcel.tag).status == Status::ready ? Mishap::overload : Mishap::away);
   }
   recycle(ending);
 }
@@ -136,6 +142,7 @@ void Batcher::send(Parcels::iterator parcel, Steady::time_point now) {
   Queue& queue = *parcel->queue;
   queue.in_flight.splice(queue.in_flight.end(), queue.unsent(parcel->urgent), parcel);
   queue.weight_in_flight += parcel->batch.weight() + weight_of_a_call;
+  queue.added_since_sending = 0;
   parcel->sent_at = now;
 
   const RedisStore::Settings& settings = store_.settings();
@@ -156,13 +163,15 @@ void Batcher::hear(Parcels::iterator parcel, std::optional<redis::Reply> reply) 
 
   if (reply && batch.understands(*reply)) {
     const Steady::time_point now = Steady::now();
-    queue.throttle.hear(batch.weight(), parcel->sent_at, batch.decide(*reply), now);
+    const Steady::duration wait =
+        queue.throttle.hear(batch.weight(), parcel->sent_at, batch.decide(*reply), now);
+    const Steady::duration unread = now - parcel->sent_at - wait;
     note(queue, parcel->tag, "");
-    listener_.on_decided(batch);
+    listener_.on_decided(batch, unread > timeout_ / 2 ? unread : 0ms);
   } else if (reply && reply->text().starts_with("TRYAGAIN")) {
     // Waiting would not help: keys that do not exist yet count as not having moved.
     tags_[parcel->tag].moving_until = Steady::now() + moving_time;
-    end(*parcel, Setback::moving);
+    end(*parcel, Mishap::moving);
   } else {
     if (reply) {
       note(queue, parcel->tag, reply->is_error() ? reply->text() : "its reply is not the script's");
@@ -171,7 +180,7 @@ void Batcher::hear(Parcels::iterator parcel, std::optional<redis::Reply> reply) 
       store_.report(health());
     }
     batch.lose();
-    end(*parcel, Setback::away);
+    end(*parcel, Mishap::away);
   }
   recycle(ending);
 }
@@ -228,7 +237,7 @@ void Batcher::end_what_is_overdue() {
     }
   }
   if (oldest != Steady::time_point::max()) deadline_.set(oldest + timeout_ + grace);
-  for (Parcel* parcel : overdue) end(*parcel, Setback::overdue);
+  for (Parcel* parcel : overdue) end(*parcel, Mishap::overdue);
 }
 
 void Batcher::set_aside(Parcels::iterator parcel) {
@@ -237,12 +246,12 @@ void Batcher::set_aside(Parcels::iterator parcel) {
   request_turn();
 }
 
-void Batcher::end(Parcel& parcel, Setback setback) {
+void Batcher::end(Parcel& parcel, Mishap mishap) {
   for (std::size_t i = 0; i < parcel.batch.size(); ++i) {
-    Job job = parcel.batch.job(i);
-    job.since = parcel.since;
+    Task task = parcel.batch.task(i);
+    task.since = parcel.since;
     Recipient recipient = std::exchange(parcel.batch.recipient(i), {});
-    listener_.on_setback(job, recipient, setback);
+    listener_.on_mishap(task, recipient, mishap);
   }
 }
 

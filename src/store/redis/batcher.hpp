@@ -16,23 +16,24 @@
 
 namespace penstock::store {
 
-/// Gets jobs to Redis in batches, one tag to a batch. Whatever arrives while a server has calls in flight
-/// goes into the next ones, so an idle lane sends at once and a busy one sends less for each job the busier
+/// Gets tasks to Redis in batches, one tag to a batch. Whatever arrives while a server has calls in flight
+/// goes into the next ones, so an idle lane sends at once and a busy one sends less for each task the busier
 /// it gets.
 class Batcher final : private redis::Client::Listener {
  public:
-  enum class Setback : std::uint8_t {
-    away,      ///< Redis is away. The job may have run.
-    overload,  ///< Redis is answering, but the job could not be sent in time. It has not run.
+  enum class Mishap : std::uint8_t {
+    away,      ///< Redis is away. The task may have run.
+    overload,  ///< Redis is answering, but the task could not be sent in time. It has not run.
     overdue,   ///< As overload, but it was sent, and on_decided may yet hear of it without a recipient.
     moving,    ///< Its slot is on its way to another server. It has not run, and can go again key by key.
   };
 
-  /// Each job ends in one call, from the loop. It may add more jobs.
+  /// Each task ends in one call, from the loop. It may add more tasks.
   class Listener {
    public:
-    virtual void on_decided(Batch& batch) = 0;
-    virtual void on_setback(const Job& job, Recipient& recipient, Setback setback) = 0;
+    /// `unread` is how long the reply lay waiting for this loop, if that was long.
+    virtual void on_decided(Batch& batch, Steady::duration unread) = 0;
+    virtual void on_mishap(const Task& task, Recipient& recipient, Mishap mishap) = 0;
 
    protected:
     ~Listener() = default;
@@ -41,11 +42,11 @@ class Batcher final : private redis::Client::Listener {
   /// Runs `loop` as redis::Client does.
   Batcher(RedisStore& store, redis::Loop& loop, Listener& listener);
 
-  /// False, leaving `recipient` alone, if its Redis is away. On a Cluster the job must have its keys, all
+  /// False, leaving `recipient` alone, if its Redis is away. On a Cluster the task must have its keys, all
   /// with one tag, and only one key while that tag is moving.
-  [[nodiscard]] bool add(const Job& job, Recipient& recipient);
+  [[nodiscard]] bool add(const Task& task, Recipient& recipient);
   [[nodiscard]] bool is_moving(Tag tag);
-  /// The jobs that it holds.
+  /// The tasks that it holds.
   [[nodiscard]] std::size_t size() const { return size_; }
   /// Whether the loop has something to send when it next runs.
   [[nodiscard]] bool about_to_send() const { return turn_.is_set(); }
@@ -61,7 +62,7 @@ class Batcher final : private redis::Client::Listener {
     Batch batch;
     Tag tag = 0;
     Queue* queue = nullptr;
-    Steady::time_point since;  ///< Of its oldest job.
+    Steady::time_point since;  ///< Of its oldest task.
     Steady::time_point sent_at;
     bool urgent = false;
     bool overdue = false;
@@ -79,12 +80,15 @@ class Batcher final : private redis::Client::Listener {
     Parcels ordinary;
     Parcels in_flight;
     std::size_t weight_in_flight = 0;
+    std::size_t added_since_sending = 0;
+    /// It has a task that nobody waits for, so the loop may not be run again to send it later.
+    bool hurried = false;
     Throttle throttle;
     redis::Health last_call;
   };
 
   struct TagState {
-    /// The unsent parcel that new jobs join.
+    /// The unsent parcel that new tasks join.
     Parcel*& open(bool of_urgent) { return of_urgent ? urgent : ordinary; }
 
     redis::Slot slot = 0;
@@ -113,7 +117,7 @@ class Batcher final : private redis::Client::Listener {
 
   void end_what_is_overdue();
   void set_aside(Parcels::iterator parcel);
-  void end(Parcel& parcel, Setback setback);
+  void end(Parcel& parcel, Mishap mishap);
   void recycle(Parcels& parcels);
 
   RedisStore& store_;

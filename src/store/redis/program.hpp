@@ -23,7 +23,7 @@ class Program {
   void add_key(const rules::Limit& limit);
   /// `keys` matches the claims.
   void add_plan(const Demand& demand, std::span<const std::uint16_t> keys);
-  /// See Job::mark. The script makes these before it applies any plan.
+  /// See Task::mark. The script makes these before it applies any plan.
   void add_give_back(std::uint16_t key, std::int64_t units, Instant mark);
 
   /// The script's first argument. With `now` it uses that time in place of Redis's.

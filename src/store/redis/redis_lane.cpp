@@ -5,7 +5,7 @@
 
 namespace penstock::store {
 
-using Setback = Batcher::Setback;
+using Mishap = Batcher::Mishap;
 
 std::optional<Decision> RedisLane::submit(const Plan& plan, DecisionCallback& done) {
   if (waiting_ >= max_waiting) return overloaded();
@@ -20,16 +20,16 @@ std::optional<Decision> RedisLane::submit(const Plan& plan, DecisionCallback& do
   return decision;
 }
 
-std::optional<Decision> RedisLane::start(const Job& job, DecisionCallback& done) {
-  if (!needs_relay(job)) {
+std::optional<Decision> RedisLane::start(const Task& task, DecisionCallback& done) {
+  if (!needs_relay(task)) {
     Recipient recipient{std::move(done)};
-    if (batcher_.add(job, recipient)) return std::nullopt;
+    if (batcher_.add(task, recipient)) return std::nullopt;
     done = std::move(recipient.done);
-    return store_.without_redis(job.demand);
+    return store_.without_redis(task.demand);
   }
   if (spare_relays_.empty()) spare_relays_.push_back(&relays_.emplace_back(store_));
   Relay& relay = *spare_relays_.back();
-  relay.begin(job);
+  relay.begin(task);
   std::optional<Decision> decision = advance(relay);
   if (!decision) {
     relay.done = std::move(done);
@@ -38,11 +38,11 @@ std::optional<Decision> RedisLane::start(const Job& job, DecisionCallback& done)
   return decision;
 }
 
-bool RedisLane::needs_relay(const Job& job) {
+bool RedisLane::needs_relay(const Task& task) {
   if (!batcher_.client().is_cluster()) return false;
-  const Tag tag = tag_of(job.keys.front());
-  if (batcher_.is_moving(tag)) return job.keys.size() > 1;
-  return std::ranges::any_of(job.keys, [&](const KeyId& key) { return tag_of(key) != tag; });
+  const Tag tag = tag_of(task.keys.front());
+  if (batcher_.is_moving(tag)) return task.keys.size() > 1;
+  return std::ranges::any_of(task.keys, [&](const KeyId& key) { return tag_of(key) != tag; });
 }
 
 std::optional<Decision> RedisLane::advance(Relay& relay) {
@@ -68,59 +68,61 @@ void RedisLane::answer(const DecisionCallback& done, const Decision& decision) {
   done(decision);
 }
 
-void RedisLane::on_decided(Batch& batch) {
+void RedisLane::on_decided(Batch& batch, Steady::duration unread) {
   for (std::size_t i = 0; i < batch.size(); ++i) {
     const Recipient& recipient = batch.recipient(i);
     if (recipient.done) {
       answer(recipient.done, batch.decision(i));
     } else if (recipient.relay != nullptr) {
+      // A loop this busy keeps no deadline anyway, and would otherwise never get as far as a second leg.
+      recipient.relay->allow(unread);
       recipient.relay->hear(batch.decision(i), batch.marks(i));
       resume(*recipient.relay);
-    } else if (batch.job(i).demand.action == Action::take && batch.decision(i).allowed) {
+    } else if (batch.task(i).demand.action == Action::take && batch.decision(i).allowed) {
       // Its caller was refused while it was overdue.
-      give_back(batch.job(i), batch.marks(i));
+      give_back(batch.task(i), batch.marks(i));
     }
   }
 }
 
-void RedisLane::on_setback(const Job& job, Recipient& recipient, Setback setback) {
+void RedisLane::on_mishap(const Task& task, Recipient& recipient, Mishap mishap) {
   // What frees a limit is worth sending late, if it has not run.
-  const bool has_not_run = setback == Setback::overload || setback == Setback::moving;
-  const bool frees = job.mark || job.demand.action == Action::release;
-  if (frees && has_not_run && (setback == Setback::overload || !recipient)) run_errand(job);
+  const bool has_not_run = mishap == Mishap::overload || mishap == Mishap::moving;
+  const bool frees = task.mark || task.demand.action == Action::release;
+  if (frees && has_not_run && (mishap == Mishap::overload || !recipient)) run_errand(task);
 
   if (recipient.relay != nullptr) {
-    if (setback == Setback::away) recipient.relay->hear_away();
-    if (setback == Setback::overload || setback == Setback::overdue) recipient.relay->hear_overload();
+    if (mishap == Mishap::away) recipient.relay->hear_away();
+    if (mishap == Mishap::overload || mishap == Mishap::overdue) recipient.relay->hear_overload();
     resume(*recipient.relay);
   } else if (recipient.done) {
     std::optional<Decision> decision = overloaded();
-    if (setback == Setback::away) decision = store_.without_redis(job.demand);
-    if (setback == Setback::moving) decision = start(job, recipient.done);
+    if (mishap == Mishap::away) decision = store_.without_redis(task.demand);
+    if (mishap == Mishap::moving) decision = start(task, recipient.done);
     if (decision) answer(recipient.done, *decision);
   }
 }
 
-void RedisLane::give_back(const Job& taken, std::span<const Instant> marks) {
+void RedisLane::give_back(const Task& taken, std::span<const Instant> marks) {
   for (std::size_t i = 0; i < marks.size(); ++i) {
     const Claim& claim = taken.demand.claims[i];
     if (claim.units == 0) continue;
-    Job job{taken.book, {Action::release, {&claim, 1}, taken.demand.ticket}, taken.keys.subspan(i, 1)};
+    Task task{taken.book, {Action::release, {&claim, 1}, taken.demand.ticket}, taken.keys.subspan(i, 1)};
     if (claim.limit->slots() == nullptr) {
-      job.demand.action = Action::refund;
-      job.mark = marks[i];
+      task.demand.action = Action::refund;
+      task.mark = marks[i];
       store_.spent_keys().forget(claim.key);
     }
-    run_errand(job);
+    run_errand(task);
   }
 }
 
 /// One that cannot be sent is dropped, which errs towards refusing until the units refill or the slot lapses.
-void RedisLane::run_errand(Job job) {
-  job.since = Steady::time_point::max();
-  job.urgent = true;
+void RedisLane::run_errand(Task task) {
+  task.since = Steady::time_point::max();
+  task.urgent = true;
   Recipient nobody;
-  if (batcher_.size() < 2 * max_waiting) static_cast<void>(batcher_.add(job, nobody));
+  if (batcher_.size() < 2 * max_waiting) static_cast<void>(batcher_.add(task, nobody));
 }
 
 }  // namespace penstock::store

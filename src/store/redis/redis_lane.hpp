@@ -13,7 +13,8 @@
 
 namespace penstock::store {
 
-/// A lane to Redis. It turns plans into jobs, and sees that each plan gets one answer, whatever befalls them.
+/// A lane to Redis. It turns plans into tasks, and sees that each plan gets one answer, whatever befalls
+/// them.
 class RedisLane final : public Lane, private Batcher::Listener {
  public:
   /// Past this many waiting plans, more are refused as overload.
@@ -28,20 +29,20 @@ class RedisLane final : public Lane, private Batcher::Listener {
   Board& board() override { return board_; }
 
  private:
-  void on_decided(Batch& batch) override;
-  void on_setback(const Job& job, Recipient& recipient, Batcher::Setback setback) override;
+  void on_decided(Batch& batch, Steady::duration unread) override;
+  void on_mishap(const Task& task, Recipient& recipient, Batcher::Mishap mishap) override;
 
   /// As submit does.
-  std::optional<Decision> start(const Job& job, DecisionCallback& done);
-  [[nodiscard]] bool needs_relay(const Job& job);
+  std::optional<Decision> start(const Task& task, DecisionCallback& done);
+  [[nodiscard]] bool needs_relay(const Task& task);
   /// The decision, unless the relay now waits for a leg.
   std::optional<Decision> advance(Relay& relay);
   void resume(Relay& relay);
   void answer(const DecisionCallback& done, const Decision& decision);
 
-  void give_back(const Job& taken, std::span<const Instant> marks);
-  /// For a job of one claim that nobody waits for.
-  void run_errand(Job job);
+  void give_back(const Task& taken, std::span<const Instant> marks);
+  /// For a task of one claim that nobody waits for.
+  void run_errand(Task task);
 
   RedisStore& store_;
   std::size_t waiting_ = 0;

@@ -49,31 +49,31 @@ void Relay::Claims::clear() {
   keys.clear();
 }
 
-void Relay::begin(const Job& job) {
-  if (book_.get() != job.book) book_ = job.book->shared_from_this();
-  action_ = job.demand.action;
-  ticket_ = job.demand.ticket;
-  since_ = std::min(job.since, Steady::now());
+void Relay::begin(const Task& task) {
+  if (book_.get() != task.book) book_ = task.book->shared_from_this();
+  action_ = task.demand.action;
+  ticket_ = task.demand.ticket;
+  since_ = std::min(task.since, Steady::now());
   next_ = 0;
   for (Claims* claims : {&all_, &taken_, &away_}) claims->clear();
   marks_.clear();
   decision_ = {};
-  put_in_order(job);
+  put_in_order(task);
   if (action_ == Action::take) skip_spent_legs();
 }
 
-void Relay::put_in_order(const Job& job) {
-  const std::span<const Claim> claims = job.demand.claims;
+void Relay::put_in_order(const Task& task) {
+  const std::span<const Claim> claims = task.demand.claims;
   PerClaim<std::tuple<int, Tag, std::size_t>> order;
   for (std::size_t i = 0; i < claims.size(); ++i) {
     int rank = 0;
     for (std::size_t j = 0; j < claims.size(); ++j) {
-      if (tag_of(job.keys[j]) == tag_of(job.keys[i])) rank = std::max(rank, rank_of(claims[j]));
+      if (tag_of(task.keys[j]) == tag_of(task.keys[i])) rank = std::max(rank, rank_of(claims[j]));
     }
-    order.emplace_back(-rank, tag_of(job.keys[i]), i);
+    order.emplace_back(-rank, tag_of(task.keys[i]), i);
   }
   std::sort(order.begin(), order.end());
-  for (const auto& [rank, tag, index] : order) all_.add(claims[index], job.keys[index]);
+  for (const auto& [rank, tag, index] : order) all_.add(claims[index], task.keys[index]);
 }
 
 /// Knowing that a later leg will refuse saves taking from the earlier ones, and giving back.
@@ -100,7 +100,7 @@ std::size_t Relay::end_of_leg(std::size_t first) const {
   return end;
 }
 
-Job Relay::job_of(const Claims& claims) const {
+Task Relay::task_of(const Claims& claims) const {
   return {
       .book = book_.get(), .demand = {action_, claims.claims, ticket_}, .keys = claims.keys, .since = since_};
 }
@@ -109,7 +109,7 @@ std::optional<Tag> Relay::next_tag() const {
   return next_ < all_.keys.size() ? std::optional{tag_of(all_.keys[next_])} : std::nullopt;
 }
 
-Job Relay::next_leg(bool one_key) {
+Task Relay::next_leg(bool one_key) {
   const std::size_t end = one_key ? next_ + 1 : end_of_leg(next_);
   leg_.clear();
   for (std::size_t i = next_; i < end; ++i) {
@@ -121,7 +121,7 @@ Job Relay::next_leg(bool one_key) {
     }
     leg_.add(claim, all_.keys[i]);
   }
-  Job leg = job_of(leg_);
+  Task leg = task_of(leg_);
   leg.urgent = next_ > 0;
   return leg;
 }
@@ -145,7 +145,7 @@ void Relay::hear_overload() {
 }
 
 Decision Relay::conclude() {
-  if (decision_.allowed && !away_.claims.empty()) merge(store_.without_redis(job_of(away_).demand));
+  if (decision_.allowed && !away_.claims.empty()) merge(store_.without_redis(task_of(away_).demand));
   return decision_;
 }
 

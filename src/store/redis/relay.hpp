@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "store/redis/job.hpp"
 #include "store/redis/tags.hpp"
+#include "store/redis/task.hpp"
 
 namespace penstock::store {
 
@@ -24,21 +24,22 @@ class Relay {
  public:
   explicit Relay(RedisStore& store) : store_(store) {}
 
-  /// The job must have its keys.
-  void begin(const Job& job);
+  /// The task must have its keys.
+  void begin(const Task& task);
 
   /// Empty once no leg is left.
   [[nodiscard]] std::optional<Tag> next_tag() const;
   /// Valid until the next call. Unless something is heard of it, the same claims come again.
-  Job next_leg(bool one_key);
+  Task next_leg(bool one_key);
   /// `marks` match the leg's claims.
   void hear(const Decision& decision, std::span<const Instant> marks);
   void hear_away();
   void hear_overload();
+  void allow(Steady::duration more_time) { since_ += more_time; }
 
   /// Once no leg is left. If it is a refusal, taken() must be given back.
   Decision conclude();
-  [[nodiscard]] Job taken() const { return job_of(taken_); }
+  [[nodiscard]] Task taken() const { return task_of(taken_); }
   [[nodiscard]] std::span<const Instant> marks() const { return marks_; }
 
   DecisionCallback done;
@@ -52,9 +53,9 @@ class Relay {
     std::vector<KeyId> keys;
   };
 
-  [[nodiscard]] Job job_of(const Claims& claims) const;
+  [[nodiscard]] Task task_of(const Claims& claims) const;
   [[nodiscard]] std::size_t end_of_leg(std::size_t first) const;
-  void put_in_order(const Job& job);
+  void put_in_order(const Task& task);
   void skip_spent_legs();
   void merge(const Decision& leg);
 

@@ -27,16 +27,19 @@ class Throttle {
   [[nodiscard]] std::size_t allowance() const { return allowance_; }
 
   /// A call of this weight left at `sent`, ran at `ran` by Redis's clock, and was heard of at `now`.
-  void hear(std::size_t weight, Steady::time_point sent, Instant ran, Steady::time_point now) {
+  /// Returns how long it waited in Redis.
+  Steady::duration hear(std::size_t weight, Steady::time_point sent, Instant ran, Steady::time_point now) {
     const Steady::duration lag = ran.time_since_epoch() - sent.time_since_epoch();
     // No wait is negative or longer than its round trip, which corrects for either clock stepping.
     least_lag_ = std::clamp(least_lag_.value_or(lag), lag - (now - sent), lag);
-    if (lag - *least_lag_ <= patience_) {
+    const Steady::duration wait = lag - *least_lag_;
+    if (wait <= patience_) {
       allowance_ = std::min(most, allowance_ + std::max<std::size_t>(1, weight * least / allowance_));
     } else if (sent > halved_at_) {
       allowance_ = std::max(least, allowance_ / 2);
       halved_at_ = now;
     }
+    return wait;
   }
 
   /// The silence may have been a flood's doing, and all lanes come back at once.

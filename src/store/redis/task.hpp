@@ -12,7 +12,7 @@ namespace penstock::store {
 class Relay;
 
 /// A view of a plan, or of a part of one, on its way to Redis.
-struct Job {
+struct Task {
   const rules::Rulebook* book = nullptr;
   Demand demand{};
   /// They match the claims. Without them `plan` names the keys, so that one already in a batch is not hashed.
@@ -32,7 +32,7 @@ struct Job {
   }
 };
 
-/// Who waits for a job: a caller, a relay whose leg it is, or nobody.
+/// Who waits for a task: a caller, a relay whose leg it is, or nobody.
 struct Recipient {
   DecisionCallback done{};
   Relay* relay = nullptr;
