@@ -1,7 +1,6 @@
 #include "redis/slots.hpp"
 
 #include <boost/crc.hpp>
-#include <limits>
 #include <utility>
 
 namespace penstock::redis {
@@ -11,7 +10,7 @@ constexpr std::size_t npos = std::string_view::npos;
 
 /// No host means the sender's, and "?" one that is not known.
 std::optional<Address> announced(std::string_view host, std::int64_t port, const Address& sender) {
-  if (host == "?" || port <= 0 || port > std::numeric_limits<std::uint16_t>::max()) return std::nullopt;
+  if (host == "?" || port == 0 || !std::in_range<std::uint16_t>(port)) return std::nullopt;
   if (host.empty()) host = sender.is_socket_path() ? std::string_view{"localhost"} : sender.host;
   return Address{std::string{host}, static_cast<std::uint16_t>(port)};
 }

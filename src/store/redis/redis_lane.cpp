@@ -51,7 +51,7 @@ std::optional<Decision> RedisLane::advance(Relay& relay) {
     if (batcher_.add(relay.next_leg(batcher_.is_moving(*tag)), recipient)) return std::nullopt;
     relay.hear_away();
   }
-  const Decision decision = relay.conclude();
+  Decision decision = relay.conclude();
   if (!decision.allowed) give_back(relay.taken(), relay.marks());
   return decision;
 }

@@ -44,6 +44,13 @@ void Relay::Claims::add(const Claim& claim, const KeyId& key) {
   keys.push_back(key);
 }
 
+void Relay::Claims::erase(std::size_t first, std::size_t end) {
+  const auto from = static_cast<std::ptrdiff_t>(first);
+  const auto to = static_cast<std::ptrdiff_t>(end);
+  claims.erase(claims.begin() + from, claims.begin() + to);
+  keys.erase(keys.begin() + from, keys.begin() + to);
+}
+
 void Relay::Claims::clear() {
   claims.clear();
   keys.clear();
@@ -72,7 +79,7 @@ void Relay::put_in_order(const Task& task) {
     }
     order.emplace_back(-rank, tag_of(task.keys[i]), i);
   }
-  std::sort(order.begin(), order.end());
+  std::ranges::sort(order);
   for (const auto& [rank, tag, index] : order) all_.add(claims[index], task.keys[index]);
 }
 
@@ -89,8 +96,7 @@ void Relay::skip_spent_legs() {
     merge(*refusal);
     // A flood on the first leg's key must cost Redis nothing, not even a look at the others.
     if (first == 0) next_ = std::numeric_limits<std::size_t>::max();
-    all_.claims.erase(all_.claims.begin() + std::ptrdiff_t(first), all_.claims.begin() + std::ptrdiff_t(end));
-    all_.keys.erase(all_.keys.begin() + std::ptrdiff_t(first), all_.keys.begin() + std::ptrdiff_t(end));
+    all_.erase(first, end);
   }
 }
 

@@ -47,6 +47,7 @@ class Relay {
  private:
   struct Claims {
     void add(const Claim& claim, const KeyId& key);
+    void erase(std::size_t first, std::size_t end);
     void clear();
 
     std::vector<Claim> claims;
