@@ -26,8 +26,8 @@ std::string output_of(std::vector<std::string> command) {
 }
 
 std::string npm_package(std::string_view name) {
-  const std::string manifest = support::read_file(
-      fmt::format("{}/bench/peers/node/node_modules/{}/package.json", PENSTOCK_SOURCE_DIR, name));
+  const std::string manifest =
+      support::read_file(fmt::format("{}/node_modules/{}/package.json", PENSTOCK_SOURCE_DIR, name));
   return fmt::format("{} {}", name, field(manifest, R"("version": ")", "\""));
 }
 
