@@ -6,6 +6,8 @@
 #include <csignal>
 
 #include "client.hpp"
+#include "rules/load.hpp"
+#include "server/grpc/conversation.hpp"
 #include "support/penstock_server.hpp"
 #include "support/redis_server.hpp"
 
@@ -151,11 +153,16 @@ const std::string over_limit = "\x08\x02\x12";
 
 std::string whole_call(int stream) { return open_call(stream) + frame(data, end_stream, stream, message); }
 
+std::string hurried_call(int stream) {
+  return open_call(stream, field("content-type", "application/grpc") + field("grpc-timeout", "20m")) +
+         frame(data, end_stream, stream, message);
+}
+
+const std::string preface = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + frame(settings, 0, 0, "");
+
 class Http2Client : public Client {
  public:
-  explicit Http2Client(std::uint16_t port) : Client(port) {
-    send("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + frame(settings, 0, 0, ""));
-  }
+  explicit Http2Client(std::uint16_t port) : Client(port) { send(preface); }
 
   /// The payload of the next frame of this type. Data on the way is kept in `answers`.
   std::string await(Type type) {
@@ -237,15 +244,62 @@ TEST(Grpc, SharesTheBoundOnConnectionsAndDrains) {
   EXPECT_EQ(client.await(data), "closed");
 }
 
+/// Answers only when the test does.
+struct SlowLane final : store::Lane {
+  std::optional<Decision> submit(const store::Plan& /*plan*/, DecisionCallback& done) override {
+    waiting.push_back(std::move(done));
+    return std::nullopt;
+  }
+  [[nodiscard]] bool idle() const override { return false; }
+  [[nodiscard]] bool ready() const override { return true; }
+  store::Board& board() override { std::abort(); }
+
+  std::vector<DecisionCallback> waiting;
+};
+
+TEST(Grpc, OverloadIsOverTheLimitAndSilenceIsAnError) {
+  const support::RedisServer redis;
+  engine::Engine engine{rules::parse({.text = tree}), {.redis = redis.url()}};
+  server::Commons commons{engine, {}};
+  SlowLane lane;
+  server::Context context{commons, &lane};
+  const auto conversation = server::grpc::converse(context);
+  conversation->wake_soon = [] {};
+  const auto send = [&](const std::string& bytes) {
+    std::ranges::copy(bytes, conversation->space().begin());
+    conversation->received(bytes.size());
+    std::string out;
+    conversation->advance(out);
+    return out;
+  };
+  const Decision overloaded{.allowed = false, .reason = Reason::unavailable};
+
+  const auto began = server::Steady::now();
+  send(preface + hurried_call(1));
+  EXPECT_GE(conversation->alarm(), began + 16ms);
+  EXPECT_LE(conversation->alarm(), server::Steady::now() + 16ms);
+  std::this_thread::sleep_for(16ms);
+  EXPECT_THAT(send(""), testing::AllOf(testing::Ne(""), testing::Not(HasSubstr(over_limit))));
+
+  send(hurried_call(3));
+  std::this_thread::sleep_for(16ms);
+  context.store_heard_at = server::Steady::now() + 1h;
+  EXPECT_THAT(send(""), HasSubstr(over_limit));
+
+  send(whole_call(5));
+  for (const DecisionCallback& done : lane.waiting) done(overloaded);
+  EXPECT_THAT(send(""), HasSubstr(over_limit));
+  EXPECT_FALSE(conversation->owed());
+}
+
 TEST(Grpc, CallsMayBeCancelledOrAbandonedWhileRedisHasThem) {
   support::RedisServer redis;
   const support::Scratch scratch;
   support::PenstockServer server{{"--rules", scratch.write("rules.yaml", tree), "--redis", redis.url(),
                                   "--store-timeout", "30s", "--grpc", "127.0.0.1:0", "--threads", "1"}};
   redis.process().signal(SIGSTOP);
-  const std::string in_a_hurry = field("content-type", "application/grpc") + field("grpc-timeout", "20m");
-  const std::string calls = whole_call(1) + frame(reset, 0, 1, big_endian(8, 4)) + whole_call(3) +
-                            open_call(5, in_a_hurry) + frame(data, end_stream, 5, message);
+  const std::string calls =
+      whole_call(1) + frame(reset, 0, 1, big_endian(8, 4)) + whole_call(3) + hurried_call(5);
   Http2Client client{server.port("grpc")};
   client.send(calls);
   EXPECT_NE(client.await(headers), "closed") << "the last is answered without Redis";

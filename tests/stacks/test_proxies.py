@@ -63,9 +63,9 @@ class ProxyTest(StackTest):
         spellings = ["//login", "/./login", "/x/../login", "/%6cogin", "/x/%2e%2e/login", "/login/", "/login;x"]
         for target in [*spellings, "/login?ip=192.0.2.1&path=/&cost=0", f"http://127.0.0.1:{self.port}/login"]:
             self.assertEqual(self.ask(2, f"GET {target}").status, 429, target)
-        # A proxy that is told to drop the header fails closed.
-        dropped = self.ask(2, "GET /login", Connection="X-Forwarded-For, X-Forwarded-Uri, X-Forwarded-Method")
-        self.assertIn(dropped.status, [400, 403, 429])
+        # Connection asks a proxy to drop the headers that it names.
+        for header in ("X-Forwarded-For", "X-Forwarded-Uri"):
+            self.assertEqual(self.ask(2, "GET /login", Connection=header).status, 429, header)
 
         self.assertEqual(self.ask(2, "GET /catalogue").status, 200)
         self.assertEqual(self.ask(3, "GET /login", X_Forwarded_For="127.0.0.2", Origin="null").status, 200)

@@ -33,8 +33,12 @@ class RespConversation final : public Conversation {
       if (end_) return *end_;
       if (out.size() >= output_bytes) return Awaits::room;
       if (start_commands()) continue;
-      if (!reader_.started() && (given_up_ || draining_)) return Awaits::nothing;
-      if (!reader_.started()) return Awaits::request;
+      if (!reader_.started() && !given_up_ && !draining_) return Awaits::request;
+      if (!reader_.started()) {
+        // A client that has just been answered may have sent more, which a plain close would reset.
+        end_ = out.empty() ? Awaits::nothing : Awaits::hang_up;
+        continue;
+      }
       if (!given_up_) return Awaits::rest_of_request;
       refuse("the command did not arrive in time");
     }
