@@ -160,7 +160,8 @@ constexpr Choices<Reader<BreakerRule::Range>, 2> range_keys{{
 
 void read_adapt(BreakerRule& rule, const Field& field) {
   const std::vector<Field>& bounds = fields(field, "{min: 20%, max: 50%}");
-  read_keys(rule.adapt.emplace(BreakerRule::Range{}), bounds, range_keys, fmt::format("breaker {}: adapt: ", quote(rule.name)));
+  read_keys(rule.adapt.emplace(BreakerRule::Range{}), bounds, range_keys,
+            fmt::format("breaker {}: adapt: ", quote(rule.name)));
   if (bounds.size() < range_keys.size()) throw Error("adapt needs both bounds, as in {min: 20%, max: 50%}");
 }
 

@@ -69,7 +69,7 @@ TEST(Resp, ChecksRefundsAndCharges) {
 }
 
 TEST(Resp, ReportsAndRenews) {
-  LocalServer server{limits};
+  const LocalServer server{limits};
   Client client{server.port(Protocol::resp)};
   const std::string slot = ticket_in(ask(client, "PS.CHECK slot"));
   EXPECT_THAT(ask(client, "PS.CHECK slot"), StartsWith("*11 :0 $4 busy"));
@@ -146,7 +146,8 @@ TEST(Resp, EverNewNumbersAddNoNamesAndLoseNoCount) {
 
 TEST(Resp, APipelineOnRedisKeepsItsOrderAndSurvivesItsClientAndRedis) {
   support::RedisServer redis;
-  support::PenstockServer server{{"--redis", redis.url(), "--store-timeout", "30s", "--resp", "127.0.0.1:0"}};
+  const support::PenstockServer server{
+      {"--redis", redis.url(), "--store-timeout", "30s", "--resp", "127.0.0.1:0"}};
   std::string lines;
   std::string replies;
   for (int i = 0; i < 5000; ++i) {

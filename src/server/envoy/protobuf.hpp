@@ -10,7 +10,7 @@
 namespace penstock::server::envoy {
 
 /// Fills `request`, or says what is wrong with the bytes.
-[[nodiscard]] std::optional<std::string> read_protobuf(std::string_view bytes, Request& request);
+[[nodiscard]] std::optional<std::string> read_protobuf(std::string_view encoded, Request& request);
 void append_protobuf(std::string& out, const Response& response);
 
 }  // namespace penstock::server::envoy

@@ -1,6 +1,7 @@
 // Values to bytes, without I/O.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cstdint>
@@ -43,9 +44,7 @@ class Writer {
 
   Writer& put(char mark, std::int64_t number) {
     std::array<char, 24> line{mark};
-    char* end = std::to_chars(&line[1], &line[21], number).ptr;
-    *end++ = '\r';
-    *end++ = '\n';
+    const char* end = std::copy_n("\r\n", 2, std::to_chars(&line[1], &line[21], number).ptr);
     out_.append(line.data(), end - line.data());
     return *this;
   }
