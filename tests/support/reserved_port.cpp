@@ -35,7 +35,7 @@ bool is_free(int port) {
 int claim(int port) {
   sockaddr_un address{};
   address.sun_family = AF_UNIX;
-  fmt::format_to(&address.sun_path[1], "penstock-test-port-{}", port);
+  fmt::format("penstock-test-port-{}", port).copy(&address.sun_path[1], sizeof address.sun_path - 1);
   return bind_to(AF_UNIX, address);
 }
 
