@@ -23,9 +23,9 @@ struct Options {
   std::string redis{};
   /// Begins every Redis key. Engines share limits when they share a Redis and a prefix.
   std::string prefix = "penstock";
-  /// How long Redis may stay silent before checks are answered `unavailable`.
+  /// How long Redis may stay silent before it counts as away, and limits follow their `on_store_error`.
   std::chrono::milliseconds store_timeout{100};
-  /// The most keys the memory store holds. Further keys share counters, marked `degraded`.
+  /// The most keys held in this process. Further keys share counters, marked `degraded`.
   std::size_t max_keys = 10'000'000;
   /// Reload rules that came from a file when that file changes.
   bool watch_rules = true;
@@ -51,6 +51,9 @@ struct Options {
   std::string sentinel_user{};
   std::string sentinel_password{};
   std::string sentinel_password_file{};
+  /// While Redis is away, each limit is divided by the nodes last seen using it, or by this if none were
+  /// seen.
+  std::int64_t expected_nodes = 1;
 };
 
 }  // namespace penstock

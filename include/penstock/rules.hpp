@@ -19,6 +19,8 @@ class Rulebook;
 
 enum class Algorithm : std::uint8_t { token_bucket, leaky_bucket, fixed_window, sliding_log, sliding_window };
 enum class WindowStart : std::uint8_t { epoch, first_request };
+/// What a limit does while Redis is away: enforce this process's share, admit all, or refuse all.
+enum class OnStoreError : std::uint8_t { local, allow, deny };
 
 /// Holds when the attribute matches any of the values, globs or CIDR ranges.
 struct Condition {
@@ -42,6 +44,7 @@ struct LimitRule {
   /// In place of `rate`.
   std::optional<std::int64_t> concurrency{};
   std::optional<std::chrono::microseconds> ticket_ttl{};
+  OnStoreError on_store_error = OnStoreError::local;
 };
 
 /// An entry of `breakers` in a rules file. Shares are fractions: 30% is 0.3.

@@ -99,6 +99,8 @@ void add_serve(CLI::App& app) {
   command->add_option("--threads", settings.threads, "Event loops")->check(CLI::Range(1, 256));
   command->add_option("--prefix", flags->options.prefix, "Begins every Redis key");
   command->add_option("--store-timeout", flags->store_timeout, "How long Redis may stay silent");
+  command->add_option("--expected-nodes", flags->options.expected_nodes, "Share limits among this many if Redis is away before they are counted")
+      ->check(CLI::Range(std::int64_t{1}, rules::max_nodes));
   command->add_option("--max-keys", flags->options.max_keys, "The most keys to hold in memory")
       ->check(positive);
   command->add_option("--max-connections", settings.max_connections, "The most open connections")

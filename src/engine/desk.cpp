@@ -17,10 +17,8 @@ using store::Action;
 
 /// Whether the limits refuse it for good, which matters more to the caller than that a breaker is open.
 bool hopeless(const store::Plan& plan) {
-  return std::ranges::any_of(plan.claims(), [](const store::Claim& claim) {
-    const LimitRule& rule = claim.limit->rule;
-    return claim.need > rule.concurrency.value_or(rule.burst.value_or(rule.rate.count));
-  });
+  return std::ranges::any_of(plan.claims(),
+                             [](const store::Claim& claim) { return claim.need > claim.limit->size(); });
 }
 
 const rules::Breaker* breaker_of(const Stub& stub, const rules::Rulebook& book) {
@@ -103,10 +101,10 @@ std::optional<Decision> Desk::check_later(Job& job, DecisionCallback& done) {
   };
   const auto pending = std::make_shared<Pending>(Pending{std::move(job.ticket), std::move(done)});
   DecisionCallback finish = [this, pending](Decision decision) {
-    // Redis fell silent, so it may have given out slots that no ticket will free.
-    const Stub& stub = pending->ticket->stub;
+    Stub& stub = pending->ticket->stub;
+    stub.doubled = decision.degraded;
     for (const Hold& hold : stub.holds) {
-      if (decision.degraded) engine_.upkeep().owe({Action::release, stub.id, hold});
+      if (stub.doubled && !decision.allowed) engine_.upkeep().owe({Action::release, stub.id, hold});
     }
     issue(std::move(pending->ticket), decision);
     pending->done(decision);
@@ -179,9 +177,9 @@ void Desk::settle(const Stub& stub, Action on_slots, Action on_probe, Settlement
 
   for (const Hold& hold : stub.holds) {
     const Errand errand{hold.probe ? on_probe : on_slots, stub.id, hold};
-    submit(errand.plan(engine_.rules()), [this, gathering, errand](const Decision& answer) {
+    submit(errand.plan(engine_.rules()), [this, gathering, errand, doubled = stub.doubled](const Decision& answer) {
       const bool unanswered = answer.reason == Reason::unavailable;
-      if (unanswered && errand.action != Action::renew) engine_.upkeep().owe(errand);
+      if ((unanswered || doubled) && errand.action != Action::renew) engine_.upkeep().owe(errand);
       std::unique_lock lock{gathering->mutex};
       Settlement& settlement = gathering->settlement;
       settlement.unanswered |= unanswered;

@@ -31,10 +31,11 @@ void log_errors(LogLevel level, std::string_view message) {
 Log log_of(const Options& options) { return options.log ? options.log : log_errors; }
 
 std::unique_ptr<store::Store> make_store(const Options& options, const Log& log) {
-  if (options.redis.empty()) {
-    if (options.max_keys == 0) throw Error("the most keys to hold must be at least 1");
-    return std::make_unique<store::MemoryStore>(options.max_keys, options.clock);
+  if (options.max_keys == 0) throw Error("the most keys to hold must be at least 1");
+  if (options.expected_nodes < 1 || options.expected_nodes > rules::max_nodes) {
+    throw Error("the expected nodes must be from 1 to 10000");
   }
+  if (options.redis.empty()) return std::make_unique<store::MemoryStore>(options.max_keys, options.clock);
 
   if (options.clock) throw Error("a clock can be given only to the memory store; on Redis, time is Redis's");
   if (options.store_timeout < std::chrono::milliseconds{1} || options.store_timeout > std::chrono::hours{1}) {
@@ -48,15 +49,15 @@ std::unique_ptr<store::Store> make_store(const Options& options, const Log& log)
       std::ranges::any_of(options.prefix, is_unsafe)) {
     throw Error("the prefix must be 1 to 128 printable ASCII characters, without spaces or braces");
   }
-  return std::make_unique<store::RedisStore>(
-      store::RedisStore::Settings{redis::Access{options}, options.prefix, log});
+  return std::make_unique<store::RedisStore>(store::RedisStore::Settings{
+      redis::Access{options}, options.prefix, log, {}, options.expected_nodes, options.max_keys});
 }
 
 }  // namespace
 
 Engine::Engine(const std::shared_ptr<const rules::Rulebook>& book, const Options& options)
     : Engine(book, options, make_store(options, log_of(options))) {
-  if (store_->shared()) upkeep_thread_ = UpkeepThread::start(upkeep_, *store_);
+  if (store_->fallback() != nullptr) upkeep_thread_ = UpkeepThread::start(upkeep_, *store_);
 }
 
 Engine::Engine(const std::shared_ptr<const rules::Rulebook>& book, const Options& options,
@@ -66,7 +67,7 @@ Engine::Engine(const std::shared_ptr<const rules::Rulebook>& book, const Options
       store_(std::move(store)),
       snapshot_slot_(engines_made++ % snapshot_slots),
       clock_(options.clock),
-      breakers_(clock_, store_->shared(), log_, options.on_breaker_change),
+      breakers_(clock_, store_->fallback() != nullptr, log_, options.on_breaker_change),
       reported_(remembered_reports) {
   reload(book);
 }

@@ -72,7 +72,7 @@ class Engine {
   Breakers breakers_;
   Retries retries_;
   std::vector<std::atomic<store::TicketId>> reported_;
-  Upkeep upkeep_{*this};
+  Upkeep upkeep_{*this, store_->fallback()};
   std::unique_ptr<UpkeepThread> upkeep_thread_;
 };
 

@@ -46,6 +46,7 @@ std::string Stub::text() const {
   out.number(turn ? 1 : 0);
   if (turn) out.time(*turn);
   out.number(degraded ? 1 : 0);
+  out.number(doubled ? 1 : 0);
   out.text(passage ? passage->breaker.text : "");
   if (passage) {
     out.key(passage->circuit);
@@ -76,6 +77,7 @@ std::optional<Stub> Stub::parse(std::string_view text, const rules::Rulebook& bo
   stub.attempt = in.number(algorithms::max_attempts);
   if (in.flag()) stub.turn = in.time();
   stub.degraded = in.flag();
+  stub.doubled = in.flag();
   if (const std::string_view breaker = in.text(); !breaker.empty()) {
     const std::optional<rules::Name> name = name_in(book, breaker);
     const Passage passage{name.value_or(rules::Name{}), in.key(), in.bits(), in.flag()};

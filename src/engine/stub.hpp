@@ -52,6 +52,7 @@ struct Stub {
   std::optional<Passage> passage{};
   boost::container::small_vector<Hold, 1> holds{};
   bool degraded = false;   ///< Redis may not know of its holds.
+  bool doubled = false;    ///< Redis fell silent on it, so it may have them as well as the issuing node.
   bool travelled = false;  ///< It has been text, of which there may be copies.
 };
 

@@ -8,6 +8,7 @@
 
 #include "engine/chance.hpp"
 #include "engine/engine.hpp"
+#include "store/outage/fallback.hpp"
 #include "store/step.hpp"
 
 namespace penstock::engine {
@@ -46,7 +47,8 @@ class Runner final : public UpkeepThread {
 
 }  // namespace
 
-Upkeep::Upkeep(Engine& engine) : engine_(engine), node_(chance()) {}
+Upkeep::Upkeep(Engine& engine, store::Fallback* fallback)
+    : engine_(engine), fallback_(fallback), node_(chance()) {}
 
 void Upkeep::owe(const Errand& errand) {
   const std::scoped_lock lock{owed_mutex_};
@@ -55,13 +57,18 @@ void Upkeep::owe(const Errand& errand) {
 
 void Upkeep::begin_round(store::Lane& lane) {
   run_owed(lane);
-  if (exchanging_ || engine_.rules().breakers().empty()) return;
+  fallback_->tidy();
+  if (exchanging_) return;
+  std::vector<rules::KeyId> rolls =
+      fallback_->census().due(engine_.clock().now(), store::Posting::max_entries);
+  if (rolls.empty() && engine_.rules().breakers().empty()) return;
   engine_.breakers().begin_round();
-  exchange(lane);
+  exchange(lane, std::move(rolls));
 }
 
-void Upkeep::exchange(store::Lane& lane) {
-  const auto posting = std::make_shared<store::Posting>(store::Posting{node_, cursor_});
+void Upkeep::exchange(store::Lane& lane, std::vector<rules::KeyId> rolls) {
+  const auto posting = std::make_shared<store::Posting>(
+      store::Posting{.node = node_, .cursor = cursor_, .rolls = std::move(rolls)});
   for (const Passage& passage : engine_.breakers().post(engine_.rules(), *posting))
     ask_about_probes(lane, passage);
 
@@ -72,9 +79,10 @@ void Upkeep::exchange(store::Lane& lane) {
     if (news) {
       engine_.clock().correct(asked, news->now);
       cursor_ = news->cursor;
+      fallback_->census().hear(posting->rolls, news->rolls);
     }
     engine_.breakers().hear(engine_.rules(), *posting, news);
-    if (news && (news->more || engine_.breakers().round_has_more())) exchange(lane);
+    if (news && (news->more || engine_.breakers().round_has_more())) exchange(lane, {});
   };
   lane.board().exchange(*posting, hear);
 }

@@ -7,6 +7,7 @@
 #include <deque>
 #include <memory>
 #include <mutex>
+#include <vector>
 
 #include "engine/stub.hpp"
 #include "store/store.hpp"
@@ -21,22 +22,24 @@ class Upkeep {
   /// Past this, a slot is left to lapse.
   static constexpr std::size_t max_owed = 65536;
 
-  explicit Upkeep(Engine& engine);
+  /// There are no rounds without a fallback.
+  Upkeep(Engine& engine, store::Fallback* fallback);
 
   /// Has the errand run once the store answers again. Any thread may call it.
   void owe(const Errand& errand);
 
-  /// Exchanges breakers' results and states with the board, and runs what is owed. It does nothing until the
-  /// last round's exchanges have ended. Only the lane's thread may call it.
+  /// Exchanges breakers' results and states with the board, answers the census, and runs what is owed. It
+  /// does nothing until the last round's exchanges have ended. Only the lane's thread may call it.
   void begin_round(store::Lane& lane);
   [[nodiscard]] bool exchanging() const { return exchanging_; }
 
  private:
-  void exchange(store::Lane& lane);
+  void exchange(store::Lane& lane, std::vector<rules::KeyId> rolls);
   void ask_about_probes(store::Lane& lane, const Passage& passage);
   void run_owed(store::Lane& lane);
 
   Engine& engine_;
+  store::Fallback* fallback_;
   std::uint64_t node_;
   Instant cursor_{};
   bool exchanging_ = false;

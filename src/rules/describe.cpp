@@ -105,6 +105,10 @@ std::string describe(const Limit& limit, std::string_view indent) {
   } else if (const auto* attribute = std::get_if<std::string>(&rule.cost)) {
     lines.push_back(fmt::format("Each request costs its attribute {}.", *attribute));
   }
+  if (rule.on_store_error != OnStoreError::local) {
+    lines.push_back(fmt::format("While Redis is away, it {} every request.",
+                                rule.on_store_error == OnStoreError::allow ? "admits" : "refuses"));
+  }
   for (const Condition& condition : rule.when) lines.push_back(condition_text(condition));
   return paragraph(lines, indent);
 }

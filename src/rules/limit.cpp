@@ -214,6 +214,26 @@ const Limit& Limit::of_ticket(bool probe) {
   return probe ? probes : slots;
 }
 
+Limit Limit::share(std::int64_t nodes) const {
+  Limit part{rule};
+  LimitRule& smaller = part.rule;
+  const std::int64_t part_size = std::max<std::int64_t>(size() / nodes, 1);
+  if (rule.concurrency) {
+    smaller.concurrency = part_size;
+  } else if (is_bucket(rule)) {
+    smaller.burst = part_size;
+    smaller.rate.period *= nodes;
+  } else {
+    // A window counts whole units, so a share of less than one gets a longer period instead.
+    smaller.rate = {part_size,
+                    std::max(rule.rate.period, (rule.rate.period * nodes + Micros{size() - 1}) / size())};
+  }
+  part.settings = settings_of(smaller);
+  if (auto* bucket = std::get_if<Bucket>(&part.settings))
+    bucket->ceiling = std::max(bucket->ceiling, part_size);
+  return part;
+}
+
 bool Limit::waits() const {
   const auto* bucket = std::get_if<Bucket>(&settings);
   return bucket != nullptr && bucket->max_wait > 0us;

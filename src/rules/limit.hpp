@@ -27,6 +27,9 @@ constexpr std::array<std::pair<std::string_view, Algorithm>, 5> algorithm_names{
     {"sliding-window", Algorithm::sliding_window},
 }};
 
+/// Keeps the period of a share within range.
+constexpr std::int64_t max_nodes = 10'000;
+
 std::string_view to_string(Algorithm algorithm);
 
 std::vector<std::string> sorted(std::vector<std::string> names);
@@ -40,8 +43,15 @@ struct Limit {
   /// Stands in for the limit whose slot a ticket holds, which this node's rules need not have.
   static const Limit& of_ticket(bool probe);
 
+  /// One node's part of it, on the same counters. It is neither unlimited nor closed.
+  [[nodiscard]] Limit share(std::int64_t nodes) const;
+
+  /// The most that one request can take.
+  [[nodiscard]] std::int64_t size() const {
+    return rule.concurrency.value_or(rule.burst.value_or(rule.rate.count));
+  }
   [[nodiscard]] bool unlimited() const { return rule.rate == Rate::unlimited(); }
-  [[nodiscard]] bool closed() const { return rule.concurrency.value_or(rule.rate.count) == 0; }
+  [[nodiscard]] bool closed() const { return size() == 0; }
   /// Null for a rate limit.
   [[nodiscard]] const algorithms::Slots* slots() const { return std::get_if<algorithms::Slots>(&settings); }
   /// Whether it can admit a request with a wait.

@@ -123,12 +123,18 @@ void read_when(LimitRule& rule, const Field& field) {
   if (rule.when.empty()) throw Error("when is empty; remove it, or add a condition such as {plan: free}");
 }
 
+constexpr Choices<OnStoreError, 3> store_error_modes{{
+    {"local", OnStoreError::local},
+    {"allow", OnStoreError::allow},
+    {"deny", OnStoreError::deny},
+}};
+
 constexpr Choices<WindowStart, 2> window_starts{{
     {"epoch", WindowStart::epoch},
     {"first-request", WindowStart::first_request},
 }};
 
-constexpr Choices<Reader<LimitRule>, 11> limit_keys{{
+constexpr Choices<Reader<LimitRule>, 12> limit_keys{{
     {"rate", read<&LimitRule::rate, parse_rate>},
     {"algorithm",
      [](LimitRule& rule, const Field& field) {
@@ -146,6 +152,10 @@ constexpr Choices<Reader<LimitRule>, 11> limit_keys{{
     {"utc_offset", read<&LimitRule::utc_offset, parse_utc_offset>},
     {"concurrency", read<&LimitRule::concurrency, parse_count>},
     {"ticket_ttl", read<&LimitRule::ticket_ttl, parse_duration>},
+    {"on_store_error",
+     [](LimitRule& rule, const Field& field) {
+       rule.on_store_error = choose(scalar(field), store_error_modes, "mode").second;
+     }},
 }};
 
 std::optional<double> parse_confidence(std::string_view text) {

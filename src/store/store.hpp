@@ -13,6 +13,8 @@ class io_context;
 
 namespace penstock::store {
 
+class Fallback;
+
 /// Carries plans to a store that is not in this process.
 class Courier {
  public:
@@ -38,8 +40,8 @@ class Store {
  public:
   virtual ~Store() = default;
 
-  /// Whether other nodes may be using it. If so, it has lanes.
-  [[nodiscard]] virtual bool shared() const { return true; }
+  /// What answers while it is away. Null if it is in this process, and so has no lanes and no other nodes.
+  virtual Fallback* fallback() = 0;
   /// Applies the plan if that takes no I/O. Otherwise the plan must go through a lane.
   virtual std::optional<Decision> try_apply(const Plan& plan) = 0;
   /// Null if try_apply always answers. Runs `loop` until the first attempt to connect has ended, and throws

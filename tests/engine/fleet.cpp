@@ -16,8 +16,8 @@ Fleet::Node::Node(Fleet& fleet, Micros clock_error) : loop_(std::make_unique<boo
   options.clock = [&fleet, clock_error] { return fleet.now_ + clock_error; };
   options.on_breaker_change = [this](const BreakerChange& change) { changes.push_back(change); };
   if (fleet.redis_) {
-    store::RedisStore::Settings settings{redis::Access{{.redis = fleet.redis_->url(), .store_timeout = 30s}},
-                                         "penstock", options.log, [&fleet] { return fleet.now_; }};
+    store::RedisStore::Settings settings{redis::Access{{.redis = fleet.redis_->url(), .store_timeout = options.store_timeout}},
+                                         "penstock", options.log, [&fleet] { return fleet.now_; }, options.expected_nodes};
     engine_ =
         std::make_unique<engine::Engine>(fleet.book_, options, std::make_unique<store::RedisStore>(settings));
   } else {
@@ -92,6 +92,15 @@ void Fleet::replace(std::size_t index) {
 void Fleet::reload(const std::string& yaml) {
   book_ = rules::parse({.text = yaml});
   for (const auto& node : nodes_) node->engine().reload(book_);
+}
+
+void Fleet::kill_redis() {
+  redis().kill();
+  await_redis(false);
+}
+
+void Fleet::await_redis(bool answering) {
+  for (const auto& node : nodes_) node->await([&] { return node->lane().ready() == answering; });
 }
 
 void Fleet::advance(Micros time) {

@@ -54,8 +54,11 @@ class Fleet {
     std::unique_ptr<engine::Desk> desk_;
   };
 
+  /// So that a busy machine is never taken for an absent Redis.
+  static Options patient() { return {.store_timeout = std::chrono::seconds{30}}; }
+
   /// The nodes' clocks are all wrong, by seconds.
-  Fleet(const std::string& yaml, std::size_t nodes, Options options = {});
+  Fleet(const std::string& yaml, std::size_t nodes, Options options = patient());
 
   Node& operator[](std::size_t index) { return *nodes_.at(index % nodes_.size()); }
   [[nodiscard]] std::size_t size() const { return nodes_.size(); }
@@ -72,6 +75,9 @@ class Fleet {
   void settle() { advance(std::chrono::milliseconds{250}); }
 
   support::RedisServer& redis() { return redis_.value(); }
+  /// Each returns once every node has noticed.
+  void kill_redis();
+  void await_redis(bool answering);
 
  private:
   Instant now_ = start;

@@ -175,10 +175,13 @@ Decision MemoryStore::apply(const Demand& demand) {
 }
 
 void MemoryStore::sweep() {
-  for (Shard& shard : shards_) {
-    const std::scoped_lock lock{shard.mutex};
-    sweep(shard, now());
-  }
+  for (std::size_t i = 0; i < shards_.size(); ++i) sweep_next_shard();
+}
+
+void MemoryStore::sweep_next_shard() {
+  Shard& shard = shards_[shards_swept_++ % shards_.size()];
+  const std::scoped_lock lock{shard.mutex};
+  sweep(shard, now());
 }
 
 Instant MemoryStore::now() const {

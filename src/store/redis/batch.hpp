@@ -12,6 +12,7 @@
 
 #include "redis/protocol.hpp"
 #include "redis/script.hpp"
+#include "store/outage/fallback.hpp"
 #include "store/redis/format.hpp"
 #include "store/redis/program.hpp"
 #include "store/redis/spent_keys.hpp"
@@ -26,7 +27,7 @@ class Batch {
   /// This bounds how long one call holds Redis.
   static constexpr std::size_t max_weight = 256;
 
-  explicit Batch(SpentKeys& spent) : spent_(spent) {}
+  Batch(SpentKeys& spent, Fallback& fallback) : spent_(spent), fallback_(fallback) {}
 
   /// False, leaving `recipient` alone, if the task must go in a later batch. An empty batch takes any task.
   /// The caller keeps to max_weight.
@@ -63,6 +64,7 @@ class Batch {
     KeyId id;
     std::uint32_t epoch = 0;
     bool refused = false;
+    bool emptied = false;  ///< A request that it admitted had nothing left, here or in another limit.
     bool refunded = false;
   };
   struct Entry {
@@ -84,8 +86,10 @@ class Batch {
   std::uint16_t& index_entry(const Fingerprint& key);
   void replay(const Entry& entry, Instant now);
   void tell_spent_keys(Instant now);
+  void tell_fallback(std::size_t key_number, Instant now);
 
   SpentKeys& spent_;
+  Fallback& fallback_;
 
   std::vector<std::shared_ptr<const rules::Rulebook>> books_;
   std::vector<Key> keys_;

@@ -75,7 +75,7 @@ bool Batcher::is_moving(Tag tag) {
 Batcher::Parcel& Batcher::open_parcel(Tag tag, bool urgent, redis::Servers::Id server) {
   while (queues_.size() <= server) queues_.emplace_back(timeout_ / 4);
   Queue& queue = queues_[server];
-  if (spare_.empty()) spare_.emplace_back(store_.spent_keys());
+  if (spare_.empty()) spare_.emplace_back(store_);
   Parcel& parcel = spare_.front();
   queue.unsent(urgent).splice(queue.unsent(urgent).end(), spare_, spare_.begin());
   parcel.urgent = urgent;

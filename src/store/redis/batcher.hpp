@@ -57,7 +57,7 @@ class Batcher final : private redis::Client::Listener {
  private:
   struct Queue;
   struct Parcel {
-    explicit Parcel(SpentKeys& spent) : batch(spent) {}
+    explicit Parcel(RedisStore& store) : batch(store.spent_keys(), *store.fallback()) {}
 
     Batch batch;
     Tag tag = 0;

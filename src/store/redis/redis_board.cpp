@@ -71,15 +71,19 @@ std::optional<News> news_in(redis::Reply reply) {
 
 void RedisBoard::exchange(const Posting& posting, Callback done) {
   static const redis::Script script{script_text};
-  const Call call = call_for(posting, settings_.prefix, settings_.clock ? settings_.clock() : Instant{});
+  const RedisStore::Settings& settings = store_.settings();
+  const Call call = call_for(posting, settings.prefix, settings.clock ? settings.clock() : Instant{});
   redis::Arguments arguments;
   arguments.begin(call.keys.size());
   for (const std::string& key : call.keys) arguments.add(key);
   for (const std::string& argument : call.arguments) arguments.add(argument);
-  client_.run(script, redis::slot_of(call.keys.front()), arguments,
-              [done = std::move(done)](std::optional<redis::Reply> reply) {
-                done(reply ? news_in(*reply) : std::nullopt);
-              });
+  client_.run(
+      script, redis::slot_of(call.keys.front()), arguments,
+      [this, done = std::move(done)](std::optional<redis::Reply> reply) {
+        if (reply && reply->is_error())
+          store_.warn(std::string{"breakers and node counts cannot be shared: "}.append(reply->text()));
+        done(reply ? news_in(*reply) : std::nullopt);
+      });
 }
 
 }  // namespace penstock::store

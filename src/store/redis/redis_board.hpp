@@ -9,13 +9,12 @@ namespace penstock::store {
 /// The board in Redis. Its keys all begin PREFIX:1:{board}:, which keeps them in one slot of a Cluster.
 class RedisBoard final : public Board {
  public:
-  RedisBoard(const RedisStore::Settings& settings, redis::Client& client)
-      : settings_(settings), client_(client) {}
+  RedisBoard(RedisStore& store, redis::Client& client) : store_(store), client_(client) {}
 
   void exchange(const Posting& posting, Callback done) override;
 
  private:
-  const RedisStore::Settings& settings_;
+  RedisStore& store_;
   redis::Client& client_;
 };
 

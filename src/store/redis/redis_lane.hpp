@@ -21,7 +21,7 @@ class RedisLane final : public Lane, private Batcher::Listener {
   static constexpr std::size_t max_waiting = 65536;
 
   RedisLane(RedisStore& store, redis::Loop& loop)
-      : store_(store), batcher_(store, loop, *this), board_(store.settings(), batcher_.client()) {}
+      : store_(store), batcher_(store, loop, *this), board_(store, batcher_.client()) {}
 
   std::optional<Decision> submit(const Plan& plan, DecisionCallback& done) override;
   [[nodiscard]] bool idle() const override { return waiting_ == 0 && !batcher_.about_to_send(); }

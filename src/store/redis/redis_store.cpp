@@ -20,17 +20,21 @@ std::function<Steady::time_point()> steady_from(const Clock& clock) {
 }  // namespace
 
 RedisStore::RedisStore(Settings settings)
-    : settings_(std::move(settings)), spent_keys_(steady_from(settings_.clock)) {}
+    : settings_(std::move(settings)),
+      spent_keys_(steady_from(settings_.clock)),
+      fallback_(settings_.expected_nodes, settings_.max_keys, settings_.clock) {}
 
 std::optional<Decision> RedisStore::try_apply(const Plan& plan) {
+  if (plan.action() >= Action::release) return fallback_.use_ticket(plan.demand());
+  for (const Claim& claim : plan.claims()) fallback_.census().note_use(claim.limit->name);
   if (plan.action() == Action::take) return spent_keys_.refusal(plan.demand());
-  if (plan.action() >= Action::release) return std::nullopt;
   // So that a check made right behind it is not judged on the state before it.
-  for (const Claim& claim : plan.claims()) spent_keys_.forget(claim.key);
+  for (const Claim& claim : plan.claims()) {
+    spent_keys_.forget(claim.key);
+    if (plan.action() == Action::refund) fallback_.forget(claim);
+  }
   return std::nullopt;
 }
-
-Decision RedisStore::without_redis(const Demand& /*demand*/) { return unavailable(); }
 
 std::unique_ptr<Lane> RedisStore::open_lane(boost::asio::io_context& loop) {
   return std::make_unique<RedisLane>(*this, loop);
@@ -57,10 +61,13 @@ void RedisStore::report(const redis::Health& health) {
 }
 
 void RedisStore::warn_of_eviction(const redis::Address& server, std::string_view policy) {
-  const std::string warning = fmt::format(
+  warn(fmt::format(
       "warning: Redis at {} has maxmemory-policy {}, and a key that it evicts gets its whole limit back; "
       "set noeviction",
-      server.text(), policy);
+      server.text(), policy));
+}
+
+void RedisStore::warn(const std::string& warning) {
   const std::scoped_lock lock{report_mutex_};
   if (warnings_.size() < max_warnings && warnings_.insert(warning).second)
     settings_.log(LogLevel::error, warning);

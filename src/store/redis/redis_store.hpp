@@ -8,6 +8,7 @@
 
 #include "redis/access.hpp"
 #include "redis/status.hpp"
+#include "store/outage/fallback.hpp"
 #include "store/redis/spent_keys.hpp"
 #include "store/store.hpp"
 
@@ -22,25 +23,30 @@ class RedisStore final : public Store {
     Log log;
     /// Replaces Redis's clock, for tests. Keys expire by the real one, so it must run ahead of that.
     Clock clock{};
+    std::int64_t expected_nodes = 1;
+    std::size_t max_keys = Options{}.max_keys;
   };
 
   explicit RedisStore(Settings settings);
 
+  Fallback* fallback() override { return &fallback_; }
   std::optional<Decision> try_apply(const Plan& plan) override;
   std::unique_ptr<Lane> open_lane(boost::asio::io_context& loop) override;
 
   /// The answer while Redis is away. It is not for overload, which must never switch the limits off.
-  Decision without_redis(const Demand& demand);
+  Decision without_redis(const Demand& demand) { return fallback_.apply(demand); }
 
   [[nodiscard]] const Settings& settings() const { return settings_; }
   SpentKeys& spent_keys() { return spent_keys_; }
   /// Each logs, unless that is no news.
   void report(const redis::Health& health);
   void warn_of_eviction(const redis::Address& server, std::string_view policy);
+  void warn(const std::string& warning);
 
  private:
   Settings settings_;
   SpentKeys spent_keys_;
+  Fallback fallback_;
   std::mutex report_mutex_;
   std::string reported_;
   std::string last_trouble_;

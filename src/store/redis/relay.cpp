@@ -11,17 +11,10 @@ namespace {
 
 using algorithms::Micros;
 
-bool can_never_fit(const Claim& claim) {
-  if (const auto* bucket = std::get_if<algorithms::Bucket>(&claim.limit->settings)) {
-    return claim.need > bucket->burst;
-  }
-  const auto* window = std::get_if<algorithms::Window>(&claim.limit->settings);
-  return window != nullptr && claim.need > window->count;
-}
-
 /// The higher, the earlier.
 int rank_of(const Claim& claim) {
-  return can_never_fit(claim) ? std::numeric_limits<int>::max() : static_cast<int>(claim.limit->per.size());
+  return claim.need > claim.limit->size() ? std::numeric_limits<int>::max()
+                                          : static_cast<int>(claim.limit->per.size());
 }
 
 Micros longest_wait(std::span<const Claim> claims) {
