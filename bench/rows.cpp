@@ -5,6 +5,7 @@
 #include "listeners.hpp"
 #include "replay.hpp"
 #include "script.hpp"
+#include "tickets.hpp"
 
 namespace penstock::bench {
 namespace {
@@ -14,6 +15,7 @@ constexpr Metric check_time{"ns/check", &Sample::ns_per_decision, 0};
 constexpr Metric cpu{"CPU us/decision", &Sample::cpu_us, 2};
 constexpr Metric redis_cpu{"Redis CPU us/decision", &Sample::redis_cpu_us, 3};
 constexpr Metric redis_busy{"Redis busy %", &Sample::redis_busy_percent, 0};
+constexpr Metric redis_calls{"Redis calls/s", &Sample::redis_calls_per_second, 0};
 constexpr Metric p50{"p50 us", &Sample::p50_us, 1};
 constexpr Metric p99{"p99 us", &Sample::p99_us, 1};
 constexpr Metric memory{"Redis bytes/key", &Sample::bytes_per_key, 0};
@@ -39,6 +41,15 @@ Row resp(std::string_view name, std::string_view title, Workload workload) {
 
 Row grpc(std::string_view name, std::string_view title, Trial trial) {
   return {name, title, {}, trial, serve_on_redis, {{rate}, {cpu, at_most(1)}}};
+}
+
+Row breaker(std::string_view name, std::string_view title, std::int64_t keys, Trial trial,
+            std::optional<Target> target) {
+  return {name, title, {keys}, trial, cockatiel_breaker, {{check_time, target}}};
+}
+
+Row slots(std::string_view name, std::string_view title, std::int64_t keys) {
+  return {name, title, {keys}, library_slots, script_slots, {{rate, at_least(2)}, {redis_cpu}, {redis_busy}}};
 }
 
 Row on_redis(std::string_view name, std::string_view title, Workload workload, Trial trial) {
@@ -93,6 +104,18 @@ std::vector<Row> all_rows() {
       resp("resp-live", "the same at 1000/day, so that every key holds state", {}),
       grpc("grpc", "gRPC on Redis, 64 streams, against penstock's HTTP", grpc_on_redis),
       grpc("grpc-envoy", "the same with rules in Envoy's format", grpc_with_envoy_rules),
+      breaker("breaker", "check and report on a closed breaker on Redis, against cockatiel", 1,
+              closed_breaker, at_most(0.5)),
+      breaker("breaker-call", "the same through Policy::call", 1, closed_breaker_call, {}),
+      breaker("breaker-per", "the same with a breaker for each of 1,000 keys", 1000, closed_breaker, {}),
+      {"breaker-traffic",
+       "a closed breaker flat out, against the same at 1,000 calls/s",
+       {1},
+       closed_breaker,
+       quiet_breaker,
+       {{rate}, {redis_calls, at_most(1.1)}}},
+      slots("slots", "take and free a slot on Redis, against a script call for each", 100'000),
+      slots("slots-hot", "the same on one key", 1),
       {"footprint",
        "a bucket in Redis, against the script's",
        {},

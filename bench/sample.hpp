@@ -13,6 +13,7 @@ struct Sample {
   double cpu_us = 0;        ///< For each decision: the server's and Redis's together.
   double redis_cpu_us = 0;  ///< For each decision.
   double redis_busy_percent = 0;
+  double redis_calls_per_second = 0;
   double p50_us = 0;
   double p99_us = 0;
   double bytes_per_key = 0;

@@ -1,2 +1,4 @@
-add_executable(checkout checkout.cpp)
-target_link_libraries(checkout PRIVATE penstock::penstock)
+foreach(example checkout orders)
+  add_executable(${example} ${example}.cpp)
+  target_link_libraries(${example} PRIVATE penstock::penstock)
+endforeach()

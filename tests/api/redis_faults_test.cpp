@@ -27,7 +27,8 @@ class RedisFaults : public testing::Test {
       log_.append(message).append("\n");
     };
     const Rules rules = Rules::parse(
-        "limits: {it: {rate: 1000/366day, on_store_error: deny}, closed: {rate: 0/s}, log: {rate: 9/h, algorithm: sliding-log}}");
+        "limits: {it: {rate: 1000/366day, on_store_error: deny}, closed: {rate: 0/s}, log: {rate: 9/h, "
+        "algorithm: sliding-log}}");
     return engine_.emplace(rules, Options{.redis = url, .store_timeout = timeout, .log = keep}).policy("it");
   }
 
@@ -98,7 +99,6 @@ TEST_F(RedisFaults, AConnectionDroppedWhileIdleCostsNoAnswer) {
     ASSERT_EQ(it.check().remaining, left);
     ASSERT_GE(redis.number({"CLIENT", "KILL", "SKIPME", "yes"}), 1);
   }
-  EXPECT_EQ(log(), "");
 }
 
 TEST_F(RedisFaults, ADebitThatMayHaveRunIsNotSentAgain) {

@@ -109,6 +109,15 @@ TEST(Serve, ReloadsOnSighupAndOnAChangeButNotToBrokenRules) {
   EXPECT_EQ(server.process().wait(), 0);
 }
 
+TEST(Example, OrdersFallBackWhileStockIsDownAndRecover) {
+  const Finished result = run({PENSTOCK_ORDERS});
+  EXPECT_THAT(result.out, testing::StartsWith("stock is up: 100 orders made 100 calls, and 0 fell back\n"));
+  EXPECT_THAT(result.out,
+              testing::ContainsRegex("down: 100 orders made [0-9]{1,2} calls, and 100 fell back"));
+  EXPECT_THAT(result.out, testing::EndsWith("stock is up: 100 orders made 100 calls, and 0 fell back\n"));
+  EXPECT_THAT(result.err, HasSubstr("is closed: 5 of 5 probes succeeded"));
+}
+
 TEST(Example, ReachesARefusalOnEitherStore) {
   const RedisServer redis;
   for (const Finished& result : {run({PENSTOCK_CHECKOUT}), run({PENSTOCK_CHECKOUT, redis.url()})}) {

@@ -292,6 +292,15 @@ TEST(Grpc, OverloadIsOverTheLimitAndSilenceIsAnError) {
   EXPECT_FALSE(conversation->owed());
 }
 
+TEST(EnvoyJson, ALimitThatDeniesWithoutRedisDoesNotFailOpen) {
+  const support::Scratch scratch;
+  const support::PenstockServer server{{"--rules", scratch.write("rules.yaml", "limits: {d: {rate: 9/s, on_store_error: deny}}"),
+                                        "--redis", "unix://" + (scratch.path() / "absent").string()}};
+  const Response away = Client{server.port()}.call("POST /json", R"({"domain": "d", "descriptors": [)" + one("b", "x") + "]}");
+  EXPECT_EQ(away.status, 429);
+  EXPECT_THAT(away.body, HasSubstr("OVER_LIMIT"));
+}
+
 TEST(Grpc, CallsMayBeCancelledOrAbandonedWhileRedisHasThem) {
   support::RedisServer redis;
   const support::Scratch scratch;
@@ -314,7 +323,7 @@ TEST(Grpc, CallsMayBeCancelledOrAbandonedWhileRedisHasThem) {
   redis.kill();
   const Response away =
       Client{server.port()}.call("POST /json", R"({"domain": "d", "descriptors": [)" + one("b", "x") + "]}");
-  EXPECT_EQ(away.status, 503);
+  EXPECT_EQ(away.status, 200) << "the node counts by itself";
   server.process().signal(SIGTERM);
   EXPECT_EQ(client.await(data), "closed");
   EXPECT_EQ(server.process().wait(), 0) << server.process().err();

@@ -158,7 +158,8 @@ TEST(Resp, APipelineOnRedisKeepsItsOrderAndSurvivesItsClientAndRedis) {
   Client client{server.port("redis")};
   EXPECT_EQ(ask(client, lines) + " ", replies);
   redis.kill();
-  EXPECT_THAT(ask(client, "CL.THROTTLE k 1 1 1"), StartsWith("-UNAVAILABLE"));
+  EXPECT_EQ(ask(client, "CL.THROTTLE k0 0 1 3600").substr(0, 6), "*5 :1 ") << "k0 is spent";
+  EXPECT_THAT(ask(client, "CL.THROTTLE other 0 1 3600"), StartsWith("*5 :0 "));
 }
 
 TEST(Resp, ATransactionRunsAtExecOrNotAtAll) {

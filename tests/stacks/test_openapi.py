@@ -11,7 +11,10 @@ from harness import ROOT, StackTest, fetch, free_port
 jsonschema = importlib.import_module("jsonschema")
 
 RULES = """
-limits: {it: {rate: 2/h, per: user}, slot: {concurrency: 1}, free: {rate: unlimited}}
+limits: {
+  it: {rate: 2/h, per: user, on_store_error: deny},
+  slot: {concurrency: 1},
+  free: {rate: unlimited}}
 breakers: {stock: {fallback: [1]}}
 """
 METHODS = ("get", "post")

@@ -74,7 +74,10 @@ void Circuit::hear_of_probes(const Context& context, std::uint64_t epoch, algori
 void Circuit::post(const Context& context, const rules::KeyId& key, std::string_view breaker,
                    store::Posting& posting) {
   if (record_lapsed(context.now)) adopt({}, Instant{}, context.now);
-  if (returning() && context.linked) rejoin();
+  if (returning() && context.linked &&
+      context.settings.admitted(state_, context.now).millionths == Share::whole) {
+    rejoin();
+  }
   if (proposed()) posting.records.push_back({key, version_, SharedState{breaker, state_}.text()});
 
   const bool read_others = wants_others(context);

@@ -73,7 +73,7 @@ class Circuit {
  private:
   enum class Standing : std::uint8_t { agreed, proposed, own };
 
-  [[nodiscard]] bool returning() const { return own() && admits_all(); }
+  [[nodiscard]] bool returning() const { return own() && !state_.open; }
   [[nodiscard]] bool record_lapsed(Instant now) const;
   void weigh(const Context& context, bool failed);
   void rejoin();

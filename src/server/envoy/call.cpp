@@ -187,8 +187,8 @@ void Call::count_in_window(Request& request, std::size_t index) {
   part.check = answers_.check(context_.job);
 }
 
-std::optional<Failure> Call::finish(bool overloaded) {
-  bool outage = false;
+bool Call::finish(bool silent) {
+  bool undecided = false;
   std::optional<bool> quotas_spent;
   response_.over_limit = false;
   for (std::size_t i = 0; i < parts_.size(); ++i) {
@@ -197,9 +197,9 @@ std::optional<Failure> Call::finish(bool overloaded) {
     if (part.kind != Part::Kind::settled) {
       const Decision& decision = answers_.decisions()[part.check];
       if (decision.reason == Reason::unavailable) {
-        status.over_limit = overloaded || !decision.degraded;
+        status.over_limit = !silent || !decision.degraded;
         status.until_reset = seconds{1};
-        outage |= !status.over_limit && !part.shadow_mode;
+        undecided |= !status.over_limit && !part.shadow_mode;
       } else if (part.kind == Part::Kind::window) {
         describe_window(decision, part.refund, status);
       } else {
@@ -211,8 +211,7 @@ std::optional<Failure> Call::finish(bool overloaded) {
     response_.over_limit |= status.over_limit && !part.quota_mode;
   }
   response_.over_limit |= quotas_spent.value_or(false);
-  if (response_.over_limit || !outage) return std::nullopt;
-  return Failure{Failure::Kind::store_away, "Redis is not answering"};
+  return response_.over_limit || !undecided;
 }
 
 }  // namespace penstock::server::envoy

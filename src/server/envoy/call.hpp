@@ -16,7 +16,7 @@ namespace penstock::server::envoy {
 
 /// Why a call gets no response. Envoy lets such a request through, unless it has `failure_mode_deny`.
 struct Failure {
-  enum class Kind : std::uint8_t { invalid, unknown_domain, store_away };
+  enum class Kind : std::uint8_t { invalid, unknown_domain };
 
   Kind kind = Kind::invalid;
   std::string cause;
@@ -33,9 +33,9 @@ class Call {
   [[nodiscard]] std::optional<Failure> begin(Request& request);
   [[nodiscard]] bool decided() const { return answers_.decided(); }
 
-  /// Completes response(). Overload is over the limit, so that a flood cannot switch the limits off, and an
-  /// outage is a failure. `overloaded` says which it is for whatever has not been decided yet.
-  [[nodiscard]] std::optional<Failure> finish(bool overloaded = false);
+  /// Completes response(). Envoy lets a request through on an error, so overload and `on_store_error: deny` are
+  /// over the limit. With `silent`, what is still undecided is not, and it returns false if that leaves no verdict.
+  bool finish(bool silent = false);
   [[nodiscard]] const Response& response() const { return response_; }
 
  private:

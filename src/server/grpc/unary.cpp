@@ -156,20 +156,20 @@ void Unary::check_health(std::string_view message) {
   }
 }
 
-void Unary::conclude() { conclude(false, Code::unavailable); }
+void Unary::conclude() { give_verdict(false); }
 
 void Unary::cut_short(bool overloaded) {
   if (owed()) {
-    conclude(overloaded, Code::deadline_exceeded);
+    give_verdict(!overloaded);
   } else {
     fail(Code::deadline_exceeded, "the request did not arrive in time");
   }
 }
 
-void Unary::conclude(bool overloaded, Code if_undecided) {
+void Unary::give_verdict(bool silent) {
   if (replied_) return;
-  if (const auto failure = call_.finish(overloaded)) {
-    fail(if_undecided, failure->cause);
+  if (!call_.finish(silent)) {
+    fail(Code::deadline_exceeded, "Redis is not answering");
   } else {
     succeed([this](std::string& out) { envoy::append_protobuf(out, call_.response()); });
   }

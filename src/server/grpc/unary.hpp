@@ -77,7 +77,7 @@ class Unary {
   void read_prefix();
   void should_rate_limit(std::string_view message);
   void check_health(std::string_view message);
-  void conclude(bool overloaded, Code if_undecided);
+  void give_verdict(bool silent);
   template <class Write>
   void succeed(Write write);
   void fail(Code code, std::string_view cause);

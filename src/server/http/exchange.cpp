@@ -47,7 +47,6 @@ std::optional<Problem> as_problem(std::optional<std::string> fault) {
 }
 
 Problem as_problem(const envoy::Failure& failure) {
-  if (failure.kind == envoy::Failure::Kind::store_away) return overloaded(failure.cause);
   return {failure.kind == envoy::Failure::Kind::invalid ? Status::bad_request : Status::not_found,
           failure.cause};
 }
@@ -234,10 +233,7 @@ void Exchange::write_answer(std::string& out, Framing framing) {
 }
 
 void Exchange::write_envoy(std::string& out, Framing framing) {
-  if (const auto failure = envoy_call_.finish()) {
-    write_problem(out, as_problem(*failure), framing);
-    return;
-  }
+  envoy_call_.finish();
   const envoy::Response& response = envoy_call_.response();
   write_document(out, response.over_limit ? Status::too_many_requests : Status::ok, json_type,
                  envoy::to_json(response), framing);
