@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(penstock VERSION 0.1.0 LANGUAGES CXX)
+project(penstock VERSION 0.2.0 LANGUAGES CXX)
 
 option(PENSTOCK_COMMAND "Build the penstock command and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(PENSTOCK_TESTS "Build the tests" OFF)
@@ -18,6 +18,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 include(cmake/flags.cmake)
 include(cmake/dependencies.cmake)
+include(cmake/precompiled.cmake)
 include(cmake/layer.cmake)
 
 add_library(penstock_headers INTERFACE)

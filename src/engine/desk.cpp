@@ -62,7 +62,7 @@ std::optional<Decision> Desk::admit(Job& job) {
 
   auto ticket = std::make_shared<LiveTicket>(*this);
   Stub& stub = ticket->stub;
-  plan.set_ticket(stub.id = chance());
+  plan.set_ticket(stub.id = Chance::draw());
   stub.attempt = job.attempt;
   stub.degraded = asks_breaker && !admission;
   ticket->looks = job.looks;
@@ -227,7 +227,7 @@ void Desk::conclude(const Stub& stub, const Report& report, bool failed, const S
   }
   const algorithms::Retry& retry = policy->retry->settings;
   if (stub.attempt == 1) engine_.retries().add_first_attempt(policy->name, now);
-  Micros pause = retry.pause(stub.attempt, chance());
+  Micros pause = retry.pause(stub.attempt, Chance::draw());
   if (throttled) pause = std::max({pause, pause_asked, open_for});
   // A retry that the breaker would refuse is no reason to keep the caller from its fallback.
   if (report.outcome == Outcome::success || stub.attempt >= retry.attempts || open_for > pause) {

@@ -48,7 +48,10 @@ class Runner final : public UpkeepThread {
 }  // namespace
 
 Upkeep::Upkeep(Engine& engine, store::Fallback* fallback)
-    : engine_(engine), fallback_(fallback), node_(chance()) {}
+    : engine_(engine), fallback_(fallback) {
+  Chance::reseed();
+  node_ = Chance::draw();
+}
 
 void Upkeep::owe(const Errand& errand) {
   const std::scoped_lock lock{owed_mutex_};

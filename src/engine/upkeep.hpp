@@ -40,7 +40,7 @@ class Upkeep {
 
   Engine& engine_;
   store::Fallback* fallback_;
-  std::uint64_t node_;
+  std::uint64_t node_ = 0;
   Instant cursor_{};
   bool exchanging_ = false;
 

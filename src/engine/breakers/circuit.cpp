@@ -163,7 +163,7 @@ void Circuit::change(BreakerState next, bool for_the_fleet) {
   const bool leaves_fleet = !own() && !for_the_fleet;
   standing_ = own() || !for_the_fleet ? Standing::own : Standing::proposed;
   // The fleet's epochs count up, so that nodes that reach the same verdict at once agree on the next.
-  if (own() && next.epoch != state_.epoch) next.epoch = chance();
+  if (own() && next.epoch != state_.epoch) next.epoch = Chance::draw();
   install(next);
   // A note from another epoch withdraws this node's results from the fleet's.
   note_due_ |= leaves_fleet;
