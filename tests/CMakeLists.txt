@@ -30,7 +30,7 @@ function(penstock_fuzzer name)
   add_test(NAME Fuzz.${name} COMMAND ${name}_fuzzer -seed=1 -max_total_time=8 -timeout=10 ${found} ${seeds})
 endfunction()
 
-foreach(folder rules redis store engine api server replay cli)
+foreach(folder rules redis faults store engine api server replay cli)
   add_subdirectory(${folder})
 endforeach()
 if(NOT PENSTOCK_SANITIZE)

@@ -76,7 +76,7 @@ class Dispatcher::Impl {
 
     std::unique_lock lock{mutex_};
     if (wait == nullptr) {
-      if (inbox_.letters.size() >= max_inbox) return store::unavailable();
+      if (inbox_.letters.size() >= max_inbox) return store::overloaded();
     } else if (runner_ == Runner::nobody && !has_work() && wait->running_ == nullptr) {
       runner_ = Runner::caller;
       wait->running_ = this;

@@ -51,7 +51,8 @@ void add_replay(CLI::App& app) {
          "An access log, JSON lines, CSV or TSV, plain or gzip; - is standard input")
       ->required();
   option("--rules", "PATH", arguments->rules, "The rules file")->required()->envname("PENSTOCK_RULES");
-  option("--policy", "NAME", settings.policy, "The policy, limit or breaker that judges every request")->required();
+  option("--policy", "NAME", settings.policy, "The policy, limit or breaker that judges every request")
+      ->required();
   option("--time", "COLUMN", settings.trace.time_column,
          "The column with the time (default: time or timestamp)");
   option("--time-format", "FORMAT", settings.trace.time_format,

@@ -80,6 +80,21 @@ void serve(Flags flags) {
   server.run();
 }
 
+void add_redis_access(CLI::App& command, Options& options) {
+  const auto add = [&](const char* flag, std::string& value, const char* help) {
+    command.add_option(flag, value, help)->group("Access to Redis");
+  };
+  add("--redis-password", options.redis_password, "Prefer its variable, which other users cannot see");
+  add("--redis-password-file", options.redis_password_file, "Holds the password");
+  add("--redis-ca-file", options.redis_ca_file, "Trust these certificates, not the system's");
+  add("--redis-cert-file", options.redis_cert_file, "A client certificate");
+  add("--redis-key-file", options.redis_key_file, "Its key");
+  add("--redis-tls-name", options.redis_tls_name, "The name that servers' certificates must be for");
+  add("--sentinel-user", options.sentinel_user, "The user for the Sentinels");
+  add("--sentinel-password", options.sentinel_password, "The password for the Sentinels");
+  add("--sentinel-password-file", options.sentinel_password_file, "Holds that password");
+}
+
 }  // namespace
 
 void add_serve(CLI::App& app) {
@@ -92,6 +107,7 @@ void add_serve(CLI::App& app) {
                       "The rules file, or a folder in Envoy's format; reloaded when it changes");
   command->add_flag("--merge-domains", flags->merge_domains, "Let several files add to one Envoy domain");
   command->add_option("--redis", flags->options.redis, "Share the limits through this Redis URL");
+  add_redis_access(*command, flags->options);
   command->option_defaults()->always_capture_default();
   command->add_option("--http", settings.http, "Where to listen for HTTP");
   command->add_option("--grpc", settings.grpc, "Where to serve Envoy's rate limit service");
@@ -99,7 +115,9 @@ void add_serve(CLI::App& app) {
   command->add_option("--threads", settings.threads, "Event loops")->check(CLI::Range(1, 256));
   command->add_option("--prefix", flags->options.prefix, "Begins every Redis key");
   command->add_option("--store-timeout", flags->store_timeout, "How long Redis may stay silent");
-  command->add_option("--expected-nodes", flags->options.expected_nodes, "Share limits among this many if Redis is away before they are counted")
+  command
+      ->add_option("--expected-nodes", flags->options.expected_nodes,
+                   "Share limits among this many if Redis is away before they are counted")
       ->check(CLI::Range(std::int64_t{1}, rules::max_nodes));
   command->add_option("--max-keys", flags->options.max_keys, "The most keys to hold in memory")
       ->check(positive);

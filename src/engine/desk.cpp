@@ -177,18 +177,19 @@ void Desk::settle(const Stub& stub, Action on_slots, Action on_probe, Settlement
 
   for (const Hold& hold : stub.holds) {
     const Errand errand{hold.probe ? on_probe : on_slots, stub.id, hold};
-    submit(errand.plan(engine_.rules()), [this, gathering, errand, doubled = stub.doubled](const Decision& answer) {
-      const bool unanswered = answer.reason == Reason::unavailable;
-      if ((unanswered || doubled) && errand.action != Action::renew) engine_.upkeep().owe(errand);
-      std::unique_lock lock{gathering->mutex};
-      Settlement& settlement = gathering->settlement;
-      settlement.unanswered |= unanswered;
-      if (!answer.allowed) ++settlement.missing;
-      if (errand.hold.probe && !unanswered) settlement.ended_probes = store::ended_probes(answer);
-      if (--gathering->outstanding > 0) return;
-      lock.unlock();
-      gathering->done(settlement);
-    });
+    submit(errand.plan(engine_.rules()),
+           [this, gathering, errand, doubled = stub.doubled](const Decision& answer) {
+             const bool unanswered = answer.reason == Reason::unavailable;
+             if ((unanswered || doubled) && errand.action != Action::renew) engine_.upkeep().owe(errand);
+             std::unique_lock lock{gathering->mutex};
+             Settlement& settlement = gathering->settlement;
+             settlement.unanswered |= unanswered;
+             if (!answer.allowed) ++settlement.missing;
+             if (errand.hold.probe && !unanswered) settlement.ended_probes = store::ended_probes(answer);
+             if (--gathering->outstanding > 0) return;
+             lock.unlock();
+             gathering->done(settlement);
+           });
   }
 }
 

@@ -47,8 +47,7 @@ class Runner final : public UpkeepThread {
 
 }  // namespace
 
-Upkeep::Upkeep(Engine& engine, store::Fallback* fallback)
-    : engine_(engine), fallback_(fallback) {
+Upkeep::Upkeep(Engine& engine, store::Fallback* fallback) : engine_(engine), fallback_(fallback) {
   Chance::reseed();
   node_ = Chance::draw();
 }

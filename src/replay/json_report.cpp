@@ -70,7 +70,7 @@ std::string json_report(const Result& result) {
                     {"refused", tally.refused},
                     {"skipped", result.skipped.count()},
                     {"breaker_openings", tally.breaker_openings},
-{"first_openings", openings(tally)},
+                    {"first_openings", openings(tally)},
                     {"delayed", tally.delayed},
                     {"longest_wait_ms", tally.longest_wait.count()},
                     {"policy", result.policy},

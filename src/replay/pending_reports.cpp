@@ -7,7 +7,8 @@ namespace penstock::replay {
 void PendingReports::add(Ticket ticket, Instant turn, const Ending& ending) {
   saw_outcome_ |= ending.outcome.has_value();
   saw_latency_ |= ending.timed;
-  soonest_first_.push({turn + ending.latency, added_++, std::move(ticket), ending.outcome.value_or(Outcome::success)});
+  soonest_first_.push(
+      {turn + ending.latency, added_++, std::move(ticket), ending.outcome.value_or(Outcome::success)});
 }
 
 void PendingReports::report_until(Instant time, Instant& clock) {

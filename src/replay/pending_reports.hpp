@@ -28,7 +28,9 @@ class PendingReports {
     Ticket ticket;
     Outcome outcome;
 
-    bool operator<(const Pending& other) const { return std::tie(due, number) > std::tie(other.due, other.number); }
+    bool operator<(const Pending& other) const {
+      return std::tie(due, number) > std::tie(other.due, other.number);
+    }
   };
 
   std::priority_queue<Pending> soonest_first_;

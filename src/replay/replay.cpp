@@ -135,8 +135,8 @@ std::vector<std::string> warnings_about(const Tally& tally, const RecordAttribut
         "as ISO 8601");
   }
   if (tally.degraded > 0) {
-    warnings.push_back(fmt::format(
-        "{} decisions are inexact: more keys were in use than the engine holds", tally.degraded));
+    warnings.push_back(
+        fmt::format("{} decisions are inexact: more keys were in use than the engine holds", tally.degraded));
   }
   return warnings;
 }
@@ -147,8 +147,9 @@ void warn_of_missing_endings(const rules::Policy& policy, const PendingReports& 
   if (breaker != nullptr && !reports.saw_outcome()) {
     warnings.emplace_back("no request has an outcome or a status, so each was taken for a success");
   }
-  const bool needs_latency = (breaker != nullptr && breaker->rule.slow_call) ||
-                             std::ranges::any_of(policy.limits, [](const rules::Limit* limit) { return limit->slots() != nullptr; });
+  const bool needs_latency =
+      (breaker != nullptr && breaker->rule.slow_call) ||
+      std::ranges::any_of(policy.limits, [](const rules::Limit* limit) { return limit->slots() != nullptr; });
   if (needs_latency && !reports.saw_latency()) {
     warnings.emplace_back("no request has a latency_ms, so each was taken to end at once");
   }

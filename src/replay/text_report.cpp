@@ -80,7 +80,8 @@ std::string when(const Timeline& timeline) {
 }
 
 std::string openings(const Tally& tally) {
-  std::string text = fmt::format("\nThe breaker opened {} time{}\n", tally.breaker_openings, tally.breaker_openings == 1 ? "" : "s");
+  std::string text = fmt::format("\nThe breaker opened {} time{}\n", tally.breaker_openings,
+                                 tally.breaker_openings == 1 ? "" : "s");
   for (const auto& [time, change] : tally.first_openings) {
     text += fmt::format("{:12}{}  ", "", format_time(time));
     for (const std::string& value : change.values) text += quote(value) + "  ";

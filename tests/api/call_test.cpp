@@ -35,7 +35,8 @@ class Calls : public testing::TestWithParam<bool> {
     return {.redis = redis ? redis->url() : "",
             .store_timeout = 30s,
             .log = [](LogLevel /*level*/, std::string_view /*message*/) {},
-            .on_breaker_change = [this](const BreakerChange& change) { opened = change.to == BreakerPhase::open; }};
+            .on_breaker_change =
+                [this](const BreakerChange& change) { opened = change.to == BreakerPhase::open; }};
   }
 
   int fail() {
@@ -51,7 +52,8 @@ class Calls : public testing::TestWithParam<bool> {
   Policy again = engine.policy("again");
 };
 
-INSTANTIATE_TEST_SUITE_P(Stores, Calls, testing::Bool(), [](const auto& test) { return test.param ? "Redis" : "Memory"; });
+INSTANTIATE_TEST_SUITE_P(Stores, Calls, testing::Bool(),
+                         [](const auto& test) { return test.param ? "Redis" : "Memory"; });
 
 TEST_P(Calls, ASlotIsHeldUntilItsTicketIsReportedOrItsLastCopyGoes) {
   Ticket copy = one.check().ticket;
@@ -75,7 +77,8 @@ TEST_P(Calls, ADetachedTicketKeepsItsSlotUntilItsTextIsReported) {
   EXPECT_THROW((void)engine.ticket(text.substr(1)), RequestError);
 
   std::promise<Receipt> receipt;
-  engine.ticket(text).report_async(Outcome::ignore, [&](const Receipt& answer) { receipt.set_value(answer); });
+  engine.ticket(text).report_async(Outcome::ignore,
+                                   [&](const Receipt& answer) { receipt.set_value(answer); });
   EXPECT_EQ(receipt.get_future().get(), Receipt{});
   EXPECT_TRUE(one.check());
 }
@@ -119,14 +122,18 @@ TEST_P(Calls, RetriesUntilTheWorkSucceeds) {
 
 TEST_P(Calls, FallsBackOrRethrowsWhenTheAttemptsAreSpent) {
   const auto fallback = [](const Setback& setback) { return setback.error ? -setback.attempts : 0; };
-  EXPECT_EQ(again.call({}, [&] { return static_cast<std::int64_t>(fail()); }, fallback), -3);
+  EXPECT_EQ(again.call(
+                {}, [&] { return static_cast<std::int64_t>(fail()); }, fallback),
+            -3);
   EXPECT_THROW(again.call({}, [&] { fail(); }), std::runtime_error);
   EXPECT_EQ(runs, 6);
 }
 
 TEST_P(Calls, EveryAttemptIsCheckedAndCharged) {
   const auto refuser = [](const Setback& setback) { return std::string{setback.decision.by}; };
-  EXPECT_EQ(engine.policy("charged").call({}, [&] { return std::to_string(fail()); }, refuser), "twice");
+  EXPECT_EQ(engine.policy("charged").call(
+                {}, [&] { return std::to_string(fail()); }, refuser),
+            "twice");
   EXPECT_EQ(runs, 2);
   EXPECT_THAT([&] { engine.policy("charged").call({}, [&] { fail(); }); },
               testing::ThrowsMessage<Refused>(R"(the call was refused by "twice": limited)"));
@@ -137,19 +144,30 @@ TEST_P(Calls, TheClassifierSaysWhichResultsAndExceptionsAreFailures) {
     return attempt.result ? *attempt.result >= 500 : !attempt.threw<std::invalid_argument>();
   };
   const auto fallback = [](const auto&) { return -1; };
-  EXPECT_EQ(again.call({}, [&] { return ++runs < 3 ? 503 : 404; }, fallback, {}, classify), 404);
-  EXPECT_EQ(again.call({}, [] { return 503; }, fallback, {}, classify), -1);
-  EXPECT_EQ(again.call({}, [] { return 503; }, {}, classify), 503);
-  EXPECT_THROW(again.call({}, [] { return std::stoi("not a number"); }, fallback, {}, classify), std::invalid_argument);
+  EXPECT_EQ(again.call(
+                {}, [&] { return ++runs < 3 ? 503 : 404; }, fallback, {}, classify),
+            404);
+  EXPECT_EQ(again.call(
+                {}, [] { return 503; }, fallback, {}, classify),
+            -1);
+  EXPECT_EQ(again.call(
+                {}, [] { return 503; }, {}, classify),
+            503);
+  EXPECT_THROW(again.call(
+                   {}, [] { return std::stoi("not a number"); }, fallback, {}, classify),
+               std::invalid_argument);
 
   const auto throws = [](const auto&) -> bool { throw std::logic_error("classifier"); };
-  EXPECT_THROW(again.call({}, [] {}, {}, throws), std::logic_error);
+  EXPECT_THROW(again.call(
+                   {}, [] {}, {}, throws),
+               std::logic_error);
   EXPECT_TRUE(one.check());
 }
 
 TEST_P(Calls, WaitsForALimitUpToTheDeadlineAndNoLonger) {
   const auto admitted = [&](const char* policy, CallOptions options) {
-    return engine.policy(policy).call({}, [] { return true; }, [](const auto&) { return false; }, options);
+    return engine.policy(policy).call(
+        {}, [] { return true; }, [](const auto&) { return false; }, options);
   };
   const CallOptions within_a_minute{.deadline = Steady::now() + 1min};
   for (int i = 0; i < 3; ++i) EXPECT_TRUE(admitted("brisk", within_a_minute));
@@ -163,15 +181,18 @@ TEST_P(Calls, WaitsForALimitUpToTheDeadlineAndNoLonger) {
 }
 
 TEST_P(Calls, StartsNoRetryPastTheDeadlineOrAfterALongPause) {
-  EXPECT_THROW(engine.policy("patient").call({}, [&] { fail(); }, {.deadline = Steady::now() + 1min}), std::runtime_error);
-  again.call({}, [&] { ++runs; }, {}, [](const auto&) { return Report::throttled(1h); });
+  EXPECT_THROW(engine.policy("patient").call({}, [&] { fail(); }, {.deadline = Steady::now() + 1min}),
+               std::runtime_error);
+  again.call(
+      {}, [&] { ++runs; }, {}, [](const auto&) { return Report::throttled(1h); });
   EXPECT_EQ(runs, 2);
 }
 
 TEST_P(Calls, AnOpenBreakerGoesStraightToTheFallback) {
   const auto stock = [&] {
     return engine.policy("stock").call(
-        {}, [&] { return std::to_string(fail()); }, [](const Setback& setback) { return std::string{setback.decision.fallback}; },
+        {}, [&] { return std::to_string(fail()); },
+        [](const Setback& setback) { return std::string{setback.decision.fallback}; },
         {.deadline = Steady::now() + 24h});
   };
   EXPECT_EQ(stock(), "");

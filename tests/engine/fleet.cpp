@@ -16,8 +16,9 @@ Fleet::Node::Node(Fleet& fleet, Micros clock_error) : loop_(std::make_unique<boo
   options.clock = [&fleet, clock_error] { return fleet.now_ + clock_error; };
   options.on_breaker_change = [this](const BreakerChange& change) { changes.push_back(change); };
   if (fleet.redis_) {
-    store::RedisStore::Settings settings{redis::Access{{.redis = fleet.redis_->url(), .store_timeout = options.store_timeout}},
-                                         "penstock", options.log, [&fleet] { return fleet.now_; }, options.expected_nodes};
+    store::RedisStore::Settings settings{
+        redis::Access{{.redis = fleet.redis_->url(), .store_timeout = options.store_timeout}}, "penstock",
+        options.log, [&fleet] { return fleet.now_; }, options.expected_nodes};
     engine_ =
         std::make_unique<engine::Engine>(fleet.book_, options, std::make_unique<store::RedisStore>(settings));
   } else {

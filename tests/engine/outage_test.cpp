@@ -96,7 +96,8 @@ TEST(Outage, ACostTooLargeForTheShareAlonePassesWhenItIsFullAndIsPaidOff) {
 }
 
 TEST(Outage, TheShareGoesByTheNodesThatUseThatLimit) {
-  Fleet fleet{"limits: {it: {rate: 12/day, per: user}, other: {rate: 12/day}, unused: {rate: 12/day}}", 4, expecting(6)};
+  Fleet fleet{"limits: {it: {rate: 12/day, per: user}, other: {rate: 12/day}, unused: {rate: 12/day}}", 4,
+              expecting(6)};
   for (std::size_t node = 0; node < 3; ++node) admitted(fleet[node], 1, "b");
   EXPECT_TRUE(fleet[3].check("other"));
   fleet.advance(1s);
@@ -154,7 +155,8 @@ TEST(Outage, AKeyIsNoLongerSpentOnceItIsRefundedOrItsLimitIsRaised) {
   fleet.advance(1s);
   fleet.kill_redis();
   engine::Job job;
-  ASSERT_FALSE(make_job(*fleet[0].engine().rules().find("it"), {store::Action::refund, {{"user", "a"}}}, job));
+  ASSERT_FALSE(
+      make_job(*fleet[0].engine().rules().find("it"), {store::Action::refund, {{"user", "a"}}}, job));
   EXPECT_FALSE(fleet[0].engine().decide_at_once(job.plan));
   EXPECT_EQ(admitted(fleet[0], 1, "a"), 1);
   fleet.reload(limit("rate: 5/day, per: user"));
@@ -232,7 +234,8 @@ TEST(Outage, TheFloorOfRetriesIsSharedOutToo) {
   Fleet fleet{"policies: {it: {retry: {budget: 0%}}}", 1, expecting(5)};
   fleet.kill_redis();
   int retries = 0;
-  for (int i = 0; i < 20; ++i) retries += fleet[0].report(fleet[0].check("it").ticket.detach(), failure).retry ? 1 : 0;
+  for (int i = 0; i < 20; ++i)
+    retries += fleet[0].report(fleet[0].check("it").ticket.detach(), failure).retry ? 1 : 0;
   EXPECT_EQ(retries, 2);
 }
 

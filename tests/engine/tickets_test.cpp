@@ -33,8 +33,9 @@ class Tickets : public testing::TestWithParam<std::size_t> {
 
   Fleet fleet{shop, GetParam()};
 };
-INSTANTIATE_TEST_SUITE_P(Stores, Tickets, testing::Values(Fleet::in_memory, 3),
-                         [](const auto& test) { return test.param == Fleet::in_memory ? "Memory" : "Redis"; });
+INSTANTIATE_TEST_SUITE_P(Stores, Tickets, testing::Values(Fleet::in_memory, 3), [](const auto& test) {
+  return test.param == Fleet::in_memory ? "Memory" : "Redis";
+});
 
 TEST_P(Tickets, ComeOnlyWithCallsThatAreToBeReported) {
   EXPECT_FALSE(fleet[0].check("rate").ticket);

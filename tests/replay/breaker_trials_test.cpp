@@ -37,7 +37,8 @@ class BreakerTrials : public testing::Test {
     return json::parse(support::run(options).out);
   }
 
-  /// The sorted delays from the start of the trouble to the first opening, for the default and the plain test.
+  /// The sorted delays from the start of the trouble to the first opening, for the default and the plain
+  /// test.
   std::array<std::vector<double>, 2> times_to_open(double calls_per_second, double failing, double lasting) {
     std::array<std::vector<double>, 2> times;
     for (int trial = 0; trial < 3 * scale; ++trial) {
@@ -56,8 +57,8 @@ class BreakerTrials : public testing::Test {
     const auto summary = [](const std::vector<double>& delays) {
       return fmt::format("median {:.2f} s, longest {:.2f} s", delays[delays.size() / 2], delays.back());
     };
-    fmt::print("{}/s, {:.0f}% failing for {} s. Plain: {}. Default: {}.\n", calls_per_second, failing * 100, lasting,
-               summary(times[1]), summary(times[0]));
+    fmt::print("{}/s, {:.0f}% failing for {} s. Plain: {}. Default: {}.\n", calls_per_second, failing * 100,
+               lasting, summary(times[1]), summary(times[0]));
     return times;
   }
 
@@ -80,8 +81,8 @@ TEST_F(BreakerTrials, NoiseOpensItFiftyTimesLessOftenThanAPlainRatio) {
     generate(calls_per_second, hours * 3600, [rate = failing](double /*time*/) { return rate; });
     const int plain = replay("plain")["breaker_openings"];
     const int ours = replay("default")["breaker_openings"];
-    fmt::print("{}/s, {:.0f}% failing, openings in {} h. Plain: {}. Default: {}.\n", calls_per_second, failing * 100,
-               hours, plain, ours);
+    fmt::print("{}/s, {:.0f}% failing, openings in {} h. Plain: {}. Default: {}.\n", calls_per_second,
+               failing * 100, hours, plain, ours);
     EXPECT_GE(plain, 50 * std::max(ours, 1));
   }
 }
@@ -101,23 +102,29 @@ TEST_F(BreakerTrials, AtLowTrafficItIsSlowerButDoesOpen) {
 }
 
 TEST_F(BreakerTrials, ARequestIsReportedItsLatencyLater) {
-  file = scratch.write("trace.csv", "time,latency_ms\n0,1500.5\n1.5004,0\n1.5005,9000\n6.5004,\n6.5005,\n7,soon\n");
+  file = scratch.write("trace.csv",
+                       "time,latency_ms\n0,1500.5\n1.5004,0\n1.5005,9000\n6.5004,\n6.5005,\n7,soon\n");
   const std::string decisions = scratch.path() / "decisions.csv";
   EXPECT_EQ(replay("db", {"--json", "--decisions", decisions})["skipped"], 1);
-  EXPECT_THAT(support::read_file(decisions),
-              testing::EndsWith("\n2,1,ok,db,0,0,0\n3,0,busy,db,0,100,0\n4,1,ok,db,0,0,0\n5,0,busy,db,0,100,0\n6,1,ok,db,0,0,0\n"));
+  EXPECT_THAT(
+      support::read_file(decisions),
+      testing::EndsWith(
+          "\n2,1,ok,db,0,0,0\n3,0,busy,db,0,100,0\n4,1,ok,db,0,0,0\n5,0,busy,db,0,100,0\n6,1,ok,db,0,0,0\n"));
 }
 
 TEST_F(BreakerTrials, OutcomesComeFromAColumnOrAStatus) {
   const auto envoy = [](const char* status, const char* duration) {
-    return fmt::format("[2027-01-02T09:06:27Z] \"GET / HTTP/2\" {} - 0 0 {} 1 \"10.0.0.1\" \"-\"\n", status, duration);
+    return fmt::format("[2027-01-02T09:06:27Z] \"GET / HTTP/2\" {} - 0 0 {} 1 \"10.0.0.1\" \"-\"\n", status,
+                       duration);
   };
   const std::pair<std::string, int> rows[] = {
       {"time,ip,Outcome\n1,a,OK\n2,a,Failed\n", 1},
       {"time,ip,outcome,status\n1,a,ignore,500\n2,a,failure,500\n", 0},
       {"time,ip,outcome\n1,a,throttled\n", 1},
       {"time;ip;status;Latency (ms)\n1;a;200;1000,5\n2;a;404;1\n", 1},
-      {"a - - [02/Jan/2027:09:06:27 +0000] \"GET /\" 200 1\na - - [02/Jan/2027:09:06:27 +0000] \"GET /\" 502 1\n", 1},
+      {"a - - [02/Jan/2027:09:06:27 +0000] \"GET /\" 200 1\na - - [02/Jan/2027:09:06:27 +0000] \"GET /\" 502 "
+       "1\n",
+       1},
       {envoy("200", "1000") + envoy("429", "3"), 0},
       {envoy("200", "1001") + envoy("200", "3"), 1},
       {envoy("0", "1") + envoy("0", "3"), 1},
@@ -129,7 +136,8 @@ TEST_F(BreakerTrials, OutcomesComeFromAColumnOrAStatus) {
     EXPECT_EQ(report["skipped"], 0) << trace;
   }
   file = scratch.write("trace", "time,ip\n1,a\n");
-  EXPECT_THAT(replay("touchy")["warnings"].dump(), testing::AllOf(testing::HasSubstr("an outcome"), testing::HasSubstr("a latency_ms")));
+  EXPECT_THAT(replay("touchy")["warnings"].dump(),
+              testing::AllOf(testing::HasSubstr("an outcome"), testing::HasSubstr("a latency_ms")));
 }
 
 }  // namespace

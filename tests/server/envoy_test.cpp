@@ -294,9 +294,11 @@ TEST(Grpc, OverloadIsOverTheLimitAndSilenceIsAnError) {
 
 TEST(EnvoyJson, ALimitThatDeniesWithoutRedisDoesNotFailOpen) {
   const support::Scratch scratch;
-  const support::PenstockServer server{{"--rules", scratch.write("rules.yaml", "limits: {d: {rate: 9/s, on_store_error: deny}}"),
-                                        "--redis", "unix://" + (scratch.path() / "absent").string()}};
-  const Response away = Client{server.port()}.call("POST /json", R"({"domain": "d", "descriptors": [)" + one("b", "x") + "]}");
+  const support::PenstockServer server{
+      {"--rules", scratch.write("rules.yaml", "limits: {d: {rate: 9/s, on_store_error: deny}}"), "--redis",
+       "unix://" + (scratch.path() / "absent").string()}};
+  const Response away =
+      Client{server.port()}.call("POST /json", R"({"domain": "d", "descriptors": [)" + one("b", "x") + "]}");
   EXPECT_EQ(away.status, 429);
   EXPECT_THAT(away.body, HasSubstr("OVER_LIMIT"));
 }

@@ -16,7 +16,8 @@ constexpr std::size_t nowhere = std::string_view::npos;
 
 enum class Dialect : std::uint8_t { common, envoy };
 enum class Column : std::uint8_t { ip, user, method, path, status, bytes, latency, none };
-constexpr std::array<std::string_view, 7> column_names{"ip", "user", "method", "path", "status", "bytes", "latency_ms"};
+constexpr std::array<std::string_view, 7> column_names{"ip",     "user",  "method",    "path",
+                                                       "status", "bytes", "latency_ms"};
 
 /// `client user [time] "request" status rest`. Envoy's lines begin at the time.
 struct Parts {

@@ -33,8 +33,9 @@ class Call {
   [[nodiscard]] std::optional<Failure> begin(Request& request);
   [[nodiscard]] bool decided() const { return answers_.decided(); }
 
-  /// Completes response(). Envoy lets a request through on an error, so overload and `on_store_error: deny` are
-  /// over the limit. With `silent`, what is still undecided is not, and it returns false if that leaves no verdict.
+  /// Completes response(). Envoy lets a request through on an error, so overload and `on_store_error: deny`
+  /// are over the limit. With `silent`, what is still undecided is not, and it returns false if that leaves
+  /// no verdict.
   bool finish(bool silent = false);
   [[nodiscard]] const Response& response() const { return response_; }
 
