@@ -27,7 +27,9 @@ function(penstock_fuzzer name)
   set(found ${CMAKE_CURRENT_BINARY_DIR}/${name}_corpus)
   file(MAKE_DIRECTORY ${found})
   get_filename_component(seeds ${fuzzer_SEEDS} ABSOLUTE)
-  add_test(NAME Fuzz.${name} COMMAND ${name}_fuzzer -seed=1 -max_total_time=8 -timeout=10 ${found} ${seeds})
+  # Naming each function that it reaches would take most of the time.
+  add_test(NAME Fuzz.${name}
+    COMMAND ${name}_fuzzer -seed=1 -print_funcs=0 -max_total_time=8 -timeout=10 ${found} ${seeds})
 endfunction()
 
 foreach(folder rules redis faults store engine api server replay cli)
