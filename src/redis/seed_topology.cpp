@@ -36,6 +36,7 @@ class SeedTopology final : public Topology {
     if (server != seed_ || !seed.ready() || seed.facts().in_cluster == is_cluster()) return;
     owners_.assign(seed.facts().in_cluster ? slot_count : 0, Servers::nobody);
     replicas_.clear();
+    installed_.clear();
     take_stock();
     doubt();
     tick_.set_now();
@@ -43,6 +44,7 @@ class SeedTopology final : public Topology {
 
   void moved(Slot slot, Id primary) override {
     if (std::exchange(owners_[slot], primary) != primary) take_stock();
+    installed_.clear();
     doubt();
   }
 
@@ -103,6 +105,8 @@ class SeedTopology final : public Topology {
 
   /// Slots that it leaves out keep their primaries, so a node that has lost its memory does no harm.
   void install(const std::vector<SlotRange>& ranges) {
+    if (ranges == installed_) return;
+    installed_ = ranges;
     if (!ranges.empty()) replicas_.clear();
     for (const SlotRange& range : ranges) {
       std::fill(&owners_[range.first], &owners_[range.last] + 1, servers_.connect(range.primary));
@@ -137,6 +141,7 @@ class SeedTopology final : public Topology {
   std::vector<Id> owners_;     ///< By slot. Empty unless it is a Cluster.
   std::vector<Id> primaries_;  ///< Sorted.
   std::vector<Address> replicas_;
+  std::vector<SlotRange> installed_;  ///< Empty once the owners differ from it.
   Health health_;
 
   bool in_doubt_ = false;

@@ -23,6 +23,8 @@ struct SlotRange {
   Slot last = 0;
   Address primary;
   std::vector<Address> replicas;
+
+  friend bool operator==(const SlotRange&, const SlotRange&) = default;
 };
 
 /// Reads the reply that `sender` gave to CLUSTER SLOTS, leaving out what makes no sense.

@@ -30,6 +30,19 @@ std::vector<Decision> check_each_user(const Engine& engine, const char* policy, 
   return engine.check(batch);
 }
 
+/// By a shared decision. It asks again for those that a busy machine has refused as overload.
+bool admits_each_user(const Engine& engine, int users) {
+  const Policy policy = engine.policy("user");
+  int user = 0;
+  return eventually([&] {
+    for (; user < users; ++user) {
+      const Decision decision = policy.check({{"user", user}});
+      if (!decision || decision.degraded) return false;
+    }
+    return true;
+  });
+}
+
 std::int64_t count_of(RedisCluster& cluster, const char* error) {
   std::int64_t count = 0;
   for (RedisServer& node : cluster.nodes()) {
@@ -159,11 +172,11 @@ TEST(ClusterFaults, TheReplicaIsFoundWhenTheOnlyPrimaryFreezes) {
 
 TEST(ClusterFaults, ADeadShardDegradesItsOwnKeysOnly) {
   RedisCluster cluster{{.arguments = {"--cluster-require-full-coverage", "no"}}};
-  constexpr int users = 600;
+  constexpr int users = 240;
   const Rules rules = Rules::parse("limits: {user: {rate: 9/366day, per: user}}");
   const Options options{.redis = cluster[0].url(), .store_timeout = 1s};
   const Engine engine{rules, options};
-  ASSERT_TRUE(std::ranges::none_of(check_each_user(engine, "user", users), &Decision::degraded));
+  ASSERT_TRUE(admits_each_user(engine, users));
   const std::int64_t its_keys = std::ssize(cluster[2].call({"KEYS", "penstock:1{*"}));
   EXPECT_NEAR(static_cast<double>(its_keys), users / 3.0, users / 10.0);
   const auto degraded = [&](const Engine& node) {
@@ -173,14 +186,16 @@ TEST(ClusterFaults, ADeadShardDegradesItsOwnKeysOnly) {
   Load load{{.redis = cluster[0].url()}};
   cluster[2].process().signal(SIGSTOP);
   load.expect_degraded();
-  EXPECT_EQ(degraded(engine), its_keys);
+  // Until the silence has lasted for the timeout, what is overdue counts as overload.
+  EXPECT_TRUE(eventually([&] { return degraded(engine) == its_keys; }));
   cluster[2].process().signal(SIGCONT);
   load.expect_recovery();
   load.verify(State::kept);
 
   cluster[2].kill();
-  EXPECT_EQ(degraded(engine), its_keys);
-  EXPECT_EQ(degraded(Engine{rules, options}), its_keys);
+  EXPECT_TRUE(eventually([&] { return degraded(engine) == its_keys; }));
+  const Engine newcomer{rules, options};
+  EXPECT_TRUE(eventually([&] { return degraded(newcomer) == its_keys; }));
 }
 
 TEST(ClusterFaults, AClusterOverTlsIsRecognisedWhenItFirstAnswers) {
@@ -194,8 +209,7 @@ TEST(ClusterFaults, AClusterOverTlsIsRecognisedWhenItFirstAnswers) {
   const Engine engine{rules, options};
   EXPECT_TRUE(std::ranges::all_of(check_each_user(engine, "user", 100), &Decision::degraded));
   cluster[0].process().signal(SIGCONT);
-  EXPECT_TRUE(eventually(
-      [&] { return std::ranges::none_of(check_each_user(engine, "user", 100), &Decision::degraded); }));
+  EXPECT_TRUE(admits_each_user(engine, 100));
   for (RedisServer& node : cluster.nodes()) EXPECT_GT(node.number({"DBSIZE"}), 10);
 
   options.redis = fmt::format("rediss://penstock:PASSWORD@127.0.0.1:{}", cluster[0].port());

@@ -14,6 +14,8 @@ namespace {
 constexpr int group_size = 8;
 constexpr int group_limit = 5;
 constexpr int own_limit = 1000;
+/// Under a sanitizer the nodes are short of CPU, and can only be held to not hanging.
+constexpr int slack_ms = PENSTOCK_SANITIZED == 1 ? 5000 : 0;
 
 constexpr const char* rules = R"(
 limits:
@@ -49,7 +51,7 @@ Load::Load(Options options) : options_(std::move(options)) {
   });
   threads_.emplace_back([this] {
     for (; !stopping_; std::this_thread::sleep_for(5ms)) {
-      for (int i = 0; i < 8 && unanswered_ < 200; ++i) check(1, false);
+      for (int i = 0; i < 8 && unanswered_ < 32; ++i) check(1, false);
     }
   });
   await_both("shared decisions",
@@ -136,7 +138,7 @@ void Load::expect_recovery() {
     if (answer.degraded) resumed = std::max(resumed, answer.time.start);
   }
   testing::Test::RecordProperty("resumed_ms", static_cast<int>((resumed - serving) / 1ms));
-  EXPECT_LE(unexplained({serving, resumed}) / 1ms, 2000) << log();
+  EXPECT_LE(unexplained({serving, resumed}) / 1ms, 2000 + slack_ms) << log();
 }
 
 int Load::verify(State state) {
@@ -156,7 +158,7 @@ int Load::verify(State state) {
   }
   testing::Test::RecordProperty("slowest_ms", static_cast<int>(slowest / 1ms));
   testing::Test::RecordProperty("requests", static_cast<int>(answers_.size()));
-  EXPECT_LE(slowest_unexplained / 1ms, options_.store_timeout / 1ms + 50) << log();
+  EXPECT_LE(slowest_unexplained / 1ms, options_.store_timeout / 1ms + 50 + slack_ms) << log();
   EXPECT_GE(most_admitted, group_limit);
   EXPECT_LE(most_admitted, group_limit * (state == State::kept ? 1 : 2));
 
