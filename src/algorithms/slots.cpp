@@ -37,6 +37,11 @@ bool Holders::end_probe(TicketId ticket, bool failed, Instant now) {
   return true;
 }
 
+std::optional<TicketId> Holders::first_to_lapse(Instant now) const {
+  const auto first = by_lapse_.lower_bound({now + Micros{1}, 0});
+  return first == by_lapse_.end() ? std::nullopt : std::optional{first->second};
+}
+
 Instant Holders::last_lapse() const { return by_lapse_.empty() ? Instant::min() : by_lapse_.rbegin()->first; }
 
 Holders::Holder* Holders::running(TicketId ticket) {

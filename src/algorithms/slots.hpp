@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <set>
 #include <unordered_map>
 #include <utility>
@@ -45,6 +46,8 @@ class Holders {
   [[nodiscard]] bool has(TicketId ticket) const { return by_ticket_.contains(ticket); }
   [[nodiscard]] std::int64_t size() const { return unnamed_ + std::ssize(by_ticket_); }
   [[nodiscard]] Counts ended_probes() const { return ended_; }
+  /// Of those that have not lapsed by `now`.
+  [[nodiscard]] std::optional<TicketId> first_to_lapse(Instant now) const;
   /// Instant::min() if it names no ticket.
   [[nodiscard]] Instant last_lapse() const;
 

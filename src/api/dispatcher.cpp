@@ -22,6 +22,9 @@ using Steady = std::chrono::steady_clock;
 
 /// An idle loop still has to notice a dropped connection and make a new one.
 constexpr std::chrono::milliseconds housekeeping_interval{50};
+/// Connecting takes several round trips, so for a while after any event it looks much more often.
+constexpr std::chrono::milliseconds brisk_interval{2};
+constexpr int brisk_looks = 10;
 /// A blocking caller looks for such events itself, unless the loop ran as lately as this.
 constexpr std::chrono::microseconds recently{20};
 constexpr std::size_t max_inbox = 65536;
@@ -59,7 +62,9 @@ class Dispatcher::Impl {
   Impl(const Impl&) = delete;
   Impl& operator=(const Impl&) = delete;
 
-  ~Impl() {
+  ~Impl() = default;
+
+  void finish() {
     std::unique_lock lock{mutex_};
     stopping_ = true;
     work_.notify_one();
@@ -139,12 +144,14 @@ class Dispatcher::Impl {
   void serve() {
     running_here = this;
     std::unique_lock lock{mutex_};
-    while (!stopping_ || has_work()) {
-      if (runner_ != Runner::nobody || !has_work()) work_.wait_for(lock, housekeeping_interval);
+    for (int quiet_looks = brisk_looks; !stopping_ || has_work();) {
+      if (runner_ != Runner::nobody || !has_work()) {
+        work_.wait_for(lock, quiet_looks < brisk_looks ? brisk_interval : housekeeping_interval);
+      }
       if (runner_ != Runner::nobody) continue;
       runner_ = Runner::our_thread;
       lock.unlock();
-      loop_.poll();
+      quiet_looks = loop_.poll() > 0 ? 0 : std::min(quiet_looks + 1, brisk_looks);
       for (collect(); held_ > 0 || (lane_ && !lane_->idle()); collect()) loop_.run_one();
       lock.lock();
       runner_ = Runner::nobody;
@@ -160,10 +167,7 @@ class Dispatcher::Impl {
       std::swap(inbox_, collected_);
       holds.swap(new_holds_);
     }
-    for (Letter& letter : collected_.letters) {
-      if (const std::optional<Decision> decision = lane_->submit(letter.plan, letter.done))
-        letter.done(*decision);
-    }
+    for (Letter& letter : collected_.letters) lane_->send(letter.plan, std::move(letter.done));
     collected_.letters.clear();
     collected_.books.clear();
     for (Hold& hold : holds) start(std::move(hold));
@@ -197,7 +201,8 @@ class Dispatcher::Impl {
 
 Dispatcher::Dispatcher(engine::Engine& engine) : impl_(std::make_unique<Impl>(engine)) {}
 
-Dispatcher::~Dispatcher() = default;
+// Not left to the member, which the last callbacks still use.
+Dispatcher::~Dispatcher() { impl_->finish(); }
 
 std::optional<Decision> Dispatcher::submit(const store::Plan& plan, DecisionCallback& done) {
   return impl_->submit(plan, done);

@@ -6,6 +6,7 @@
 
 #include "engine/chance.hpp"
 #include "engine/ticket.hpp"
+#include "store/outage/fallback.hpp"
 #include "store/step.hpp"
 
 namespace penstock::engine {
@@ -39,7 +40,9 @@ struct Desk::Settlement {
     const auto may_have_lapsed = [&](const Hold& hold) {
       return stub.turn.value_or(now) + hold.lease <= now;
     };
-    return std::ranges::any_of(stub.holds, may_have_lapsed) ? TicketStatus::lapsed : TicketStatus::repeated;
+    // One that has never been text cannot have been reported before, so Redis must have lost it.
+    return !stub.travelled || std::ranges::any_of(stub.holds, may_have_lapsed) ? TicketStatus::lapsed
+                                                                               : TicketStatus::repeated;
   }
 };
 
@@ -82,7 +85,8 @@ std::optional<Decision> Desk::admit(Job& job) {
       stub.holds.push_back({claim.slot_key, slots->lease, slots->are_probes});
   }
 
-  std::optional<Decision> decision = engine_.decide_at_once(plan);
+  std::optional<Decision> decision =
+      plan.claims().empty() ? std::optional<Decision>{std::in_place} : engine_.decide_at_once(plan);
   if (decision) {
     issue(std::move(ticket), *decision);
   } else {
@@ -135,8 +139,15 @@ void Desk::report(const Stub& stub, const Report& report, const ReceiptCallback&
     done({.status = TicketStatus::repeated});
     return;
   }
-  const Instant now = engine_.clock().now();
   const rules::Breaker* breaker = breaker_of(stub, engine_.rules());
+  // Nearly every report is a success with no age, no hold and no retry to deal with.
+  if (breaker != nullptr && report.outcome == Outcome::success && !breaker->rule.slow_call &&
+      stub.holds.empty() && !stub.retries_of) {
+    engine_.breakers().count(*breaker, *stub.passage, false, engine_.clock().roughly_now());
+    done({});
+    return;
+  }
+  const Instant now = engine_.clock().now();
   const bool slow = breaker != nullptr && breaker->rule.slow_call &&
                     report.latency.value_or(now - stub.turn.value_or(now)) > *breaker->rule.slow_call;
   const bool failed = report.outcome != Outcome::success || slow;
@@ -176,16 +187,21 @@ void Desk::settle(const Stub& stub, Action on_slots, Action on_probe, Settlement
   gathering->done = std::move(done);
 
   for (const Hold& hold : stub.holds) {
-    const Errand errand{hold.probe ? on_probe : on_slots, stub.id, hold};
-    submit(errand.plan(engine_.rules()),
-           [this, gathering, errand, doubled = stub.doubled](const Decision& answer) {
+    const Chore chore{hold.probe ? on_probe : on_slots, stub.id, hold};
+    const bool in_a_share = stub.degraded && chore.action == Action::release && !hold.probe &&
+                            engine_.clock().now() < stub.turn.value_or(Instant{}) + hold.lease;
+    submit(chore.plan(engine_.rules()),
+           [this, gathering, chore, doubled = stub.doubled, in_a_share](const Decision& answer) {
+             if (in_a_share && !answer.allowed && engine_.fallback() != nullptr) {
+               engine_.fallback()->release_in_lieu(chore.plan(engine_.rules()).demand());
+             }
              const bool unanswered = answer.reason == Reason::unavailable;
-             if ((unanswered || doubled) && errand.action != Action::renew) engine_.upkeep().owe(errand);
+             if ((unanswered || doubled) && chore.action != Action::renew) engine_.upkeep().owe(chore);
              std::unique_lock lock{gathering->mutex};
              Settlement& settlement = gathering->settlement;
              settlement.unanswered |= unanswered;
              if (!answer.allowed) ++settlement.missing;
-             if (errand.hold.probe && !unanswered) settlement.ended_probes = store::ended_probes(answer);
+             if (chore.hold.probe && !unanswered) settlement.ended_probes = store::ended_probes(answer);
              if (--gathering->outstanding > 0) return;
              lock.unlock();
              gathering->done(settlement);
@@ -215,7 +231,8 @@ void Desk::conclude(const Stub& stub, const Report& report, bool failed, const S
       open_for = breakers.throttle(*breaker, *stub.passage,
                                    report.retry_after ? std::optional{pause_asked} : std::nullopt, now);
     } else if (stub.passage->probe) {
-      open_for = breakers.hear_of_probes(*breaker, *stub.passage, settlement.ended_probes);
+      open_for = breakers.hear_of_probes(*breaker, *stub.passage, settlement.ended_probes,
+                                         failed && settlement.missing == 0);
     } else {
       open_for = breakers.count(*breaker, *stub.passage, failed, now);
     }
@@ -254,9 +271,11 @@ void Desk::grant_retry(const rules::Policy& policy, Receipt granted, Instant now
 }
 
 void Desk::submit(const store::Plan& plan, DecisionCallback done) {
-  std::optional<Decision> decision = engine_.decide_at_once(plan);
-  if (!decision) decision = courier_->submit(plan, done);
-  if (decision) done(*decision);
+  if (const std::optional<Decision> decision = engine_.decide_at_once(plan)) {
+    done(*decision);
+  } else {
+    courier_->send(plan, std::move(done));
+  }
 }
 
 }  // namespace penstock::engine

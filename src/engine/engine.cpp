@@ -9,6 +9,7 @@
 
 #include "engine/watcher.hpp"
 #include "store/memory/memory_store.hpp"
+#include "store/outage/fallback.hpp"
 #include "store/redis/redis_store.hpp"
 #include "store/step.hpp"
 
@@ -67,7 +68,8 @@ Engine::Engine(const std::shared_ptr<const rules::Rulebook>& book, const Options
       store_(std::move(store)),
       snapshot_slot_(engines_made++ % snapshot_slots),
       clock_(options.clock),
-      breakers_(clock_, store_->fallback() != nullptr, log_, options.on_breaker_change),
+      breakers_(clock_, fallback() != nullptr ? &fallback()->census() : nullptr, log_,
+                options.on_breaker_change),
       reported_(remembered_reports) {
   reload(book);
 }

@@ -43,6 +43,8 @@ class Engine {
   FleetClock& clock() { return clock_; }
   Breakers& breakers() { return breakers_; }
   Retries& retries() { return retries_; }
+  /// Null for the memory store.
+  store::Fallback* fallback() { return store_->fallback(); }
   Upkeep& upkeep() { return upkeep_; }
   /// Whether this is not one of the tickets that were lately reported here as text.
   bool first_report_of(store::TicketId ticket) {
@@ -72,7 +74,7 @@ class Engine {
   Breakers breakers_;
   Retries retries_;
   std::vector<std::atomic<store::TicketId>> reported_;
-  Upkeep upkeep_{*this, store_->fallback()};
+  Upkeep upkeep_{*this};
   std::unique_ptr<UpkeepThread> upkeep_thread_;
 };
 

@@ -18,6 +18,9 @@ class FleetClock {
     return (local_ ? local_() : steady()) + offset_.load(std::memory_order_relaxed);
   }
 
+  /// Up to a few milliseconds behind, and several times quicker.
+  [[nodiscard]] Instant roughly_now() const;
+
   /// The store said `told` at some point since this clock read `asked`. Moves as little as agrees with that.
   void correct(Instant asked, Instant told);
 

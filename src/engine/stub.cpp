@@ -29,7 +29,7 @@ std::optional<rules::Name> name_in(const rules::Rulebook& book, std::string_view
 
 }  // namespace
 
-store::Plan Errand::plan(const rules::Rulebook& book) const {
+store::Plan Chore::plan(const rules::Rulebook& book) const {
   store::Plan made;
   made.reset(book, action);
   made.set_ticket(ticket);

@@ -21,7 +21,7 @@ struct Hold {
 };
 
 /// Something to do to one hold.
-struct Errand {
+struct Chore {
   [[nodiscard]] store::Plan plan(const rules::Rulebook& book) const;
 
   store::Action action = store::Action::release;

@@ -16,10 +16,6 @@ namespace {
 
 constexpr std::size_t owed_in_a_round = 4096;
 
-void submit(store::Lane& lane, const store::Plan& plan, DecisionCallback done) {
-  if (const std::optional<Decision> answer = lane.submit(plan, done)) done(*answer);
-}
-
 class Runner final : public UpkeepThread {
  public:
   Runner(Upkeep& upkeep, store::Store& store) : upkeep_(upkeep), lane_(store.open_lane(loop_)) {
@@ -47,22 +43,22 @@ class Runner final : public UpkeepThread {
 
 }  // namespace
 
-Upkeep::Upkeep(Engine& engine, store::Fallback* fallback) : engine_(engine), fallback_(fallback) {
+Upkeep::Upkeep(Engine& engine) : engine_(engine) {
   Chance::reseed();
   node_ = Chance::draw();
 }
 
-void Upkeep::owe(const Errand& errand) {
+void Upkeep::owe(const Chore& chore) {
   const std::scoped_lock lock{owed_mutex_};
-  if (owed_.size() < max_owed) owed_.push_back(errand);
+  if (owed_.size() < max_owed) owed_.push_back(chore);
 }
 
 void Upkeep::begin_round(store::Lane& lane) {
   run_owed(lane);
-  fallback_->tidy();
+  engine_.fallback()->tidy();
   if (exchanging_) return;
   std::vector<rules::KeyId> rolls =
-      fallback_->census().due(engine_.clock().now(), store::Posting::max_entries);
+      engine_.fallback()->census().due(engine_.clock().now(), store::Posting::max_entries);
   if (rolls.empty() && engine_.rules().breakers().empty()) return;
   engine_.breakers().begin_round();
   exchange(lane, std::move(rolls));
@@ -81,7 +77,7 @@ void Upkeep::exchange(store::Lane& lane, std::vector<rules::KeyId> rolls) {
     if (news) {
       engine_.clock().correct(asked, news->now);
       cursor_ = news->cursor;
-      fallback_->census().hear(posting->rolls, news->rolls);
+      engine_.fallback()->census().hear(posting->rolls, news->rolls);
     }
     engine_.breakers().hear(engine_.rules(), *posting, news);
     if (news && (news->more || engine_.breakers().round_has_more())) exchange(lane, {});
@@ -91,8 +87,8 @@ void Upkeep::exchange(store::Lane& lane, std::vector<rules::KeyId> rolls) {
 
 /// No ticket has the number zero, so its release changes nothing, and is answered like any other.
 void Upkeep::ask_about_probes(store::Lane& lane, const Passage& passage) {
-  const Errand look{.hold = {.key = probe_key(passage.circuit, passage.epoch), .probe = true}};
-  submit(lane, look.plan(engine_.rules()), [this, passage](const Decision& answer) {
+  const Chore look{.hold = {.key = probe_key(passage.circuit, passage.epoch), .probe = true}};
+  lane.send(look.plan(engine_.rules()), [this, passage](const Decision& answer) {
     const rules::Breaker* breaker = engine_.rules().breaker(passage.breaker);
     if (breaker == nullptr || answer.reason == Reason::unavailable) return;
     engine_.breakers().hear_of_probes(*breaker, passage, store::ended_probes(answer));
@@ -100,17 +96,18 @@ void Upkeep::ask_about_probes(store::Lane& lane, const Passage& passage) {
 }
 
 void Upkeep::run_owed(store::Lane& lane) {
-  if (!lane.ready() || !lane.idle()) return;
+  // Those whose Redis is still away are answered at once, and go to the back.
+  if (!lane.idle()) return;
   std::unique_lock lock{owed_mutex_};
   const auto end = owed_.begin() + static_cast<std::ptrdiff_t>(std::min(owed_.size(), owed_in_a_round));
-  const std::vector<Errand> errands(owed_.begin(), end);
+  const std::vector<Chore> chores(owed_.begin(), end);
   owed_.erase(owed_.begin(), end);
   lock.unlock();
 
   // Running one twice does no harm.
-  for (const Errand& errand : errands) {
-    submit(lane, errand.plan(engine_.rules()), [this, errand](const Decision& answer) {
-      if (answer.reason == Reason::unavailable) owe(errand);
+  for (const Chore& chore : chores) {
+    lane.send(chore.plan(engine_.rules()), [this, chore](const Decision& answer) {
+      if (answer.reason == Reason::unavailable) owe(chore);
     });
   }
 }

@@ -22,14 +22,13 @@ class Upkeep {
   /// Past this, a slot is left to lapse.
   static constexpr std::size_t max_owed = 65536;
 
-  /// There are no rounds without a fallback.
-  Upkeep(Engine& engine, store::Fallback* fallback);
+  explicit Upkeep(Engine& engine);
 
-  /// Has the errand run once the store answers again. Any thread may call it.
-  void owe(const Errand& errand);
+  /// Has the chore run once the store answers again. Any thread may call it.
+  void owe(const Chore& chore);
 
-  /// Exchanges breakers' results and states with the board, answers the census, and runs what is owed. It
-  /// does nothing until the last round's exchanges have ended. Only the lane's thread may call it.
+  /// Runs what is owed and then, unless the last round is still at it, exchanges breakers' results and states
+  /// and the census with the board. Only the lane's thread may call it.
   void begin_round(store::Lane& lane);
   [[nodiscard]] bool exchanging() const { return exchanging_; }
 
@@ -39,13 +38,12 @@ class Upkeep {
   void run_owed(store::Lane& lane);
 
   Engine& engine_;
-  store::Fallback* fallback_;
   std::uint64_t node_ = 0;
   Instant cursor_{};
   bool exchanging_ = false;
 
   std::mutex owed_mutex_;
-  std::deque<Errand> owed_;
+  std::deque<Chore> owed_;
 };
 
 /// Runs rounds on a lane and a thread of its own. The first is over once it has been made.

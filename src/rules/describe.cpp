@@ -144,7 +144,7 @@ std::string describe(const Retry& retry, std::string_view indent) {
       {fmt::format("retry: up to {} attempts in all", settings.attempts),
        fmt::format("The pause is up to {}, doubling up to {}.", format_duration(settings.backoff),
                    format_duration(settings.max_backoff)),
-       fmt::format("Retries stay within {} of first attempts, or {} if that is more.",
+       fmt::format("Retries stay within {} of first attempts, plus up to {}.",
                    format_share(settings.budget.fraction()), format_rate(retry.floor.rule.rate))},
       indent);
 }

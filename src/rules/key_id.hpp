@@ -3,6 +3,7 @@
 #include <array>
 #include <boost/container/small_vector.hpp>
 #include <cstdint>
+#include <cstring>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -32,7 +33,7 @@ class PackedValues {
 
 /// Names a counter or a breaker's circuit on every node alike, without giving away its `per` values. It is
 /// part of the stored format.
-struct KeyId {
+struct alignas(8) KeyId {
   /// `values` are packed.
   static KeyId of(std::string_view signature, std::string_view values);
 
@@ -45,7 +46,9 @@ struct KeyId {
   /// From the values alone, so that a Cluster can keep all of one user's keys together.
   std::uint8_t tag = 0;
 
-  friend bool operator==(const KeyId&, const KeyId&) = default;
+  friend bool operator==(const KeyId& one, const KeyId& other) {
+    return std::memcmp(one.hash.data(), other.hash.data(), sizeof hash) == 0;
+  }
   template <class Hash>
   friend Hash AbslHashValue(Hash state, const KeyId& id) {
     return Hash::combine_contiguous(std::move(state), id.hash.data(), sizeof(std::uint64_t));

@@ -44,7 +44,7 @@ struct Posting {
   std::uint64_t node = 0;
   /// From the last News.
   Instant cursor{};
-  /// Each is written unless the board's version is newer than the one it gives.
+  /// Each is written unless the board's is newer than the version it gives, and within its life.
   std::vector<Record> records{};
   std::vector<Note> notes{};
   std::vector<rules::KeyId> rolls{};

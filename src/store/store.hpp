@@ -23,6 +23,11 @@ class Courier {
   /// Either answers now and leaves `done` alone, or takes `done` and calls it once, later, from the loop.
   /// Plans are applied in order, unless they are in different slots of a Cluster or Redis has one sent again.
   [[nodiscard]] virtual std::optional<Decision> submit(const Plan& plan, DecisionCallback& done) = 0;
+
+  /// Calls `done` either way.
+  void send(const Plan& plan, DecisionCallback done) {
+    if (const std::optional<Decision> decision = submit(plan, done)) done(*decision);
+  }
 };
 
 /// One event loop's way to such a store. Only the thread running that loop uses it.

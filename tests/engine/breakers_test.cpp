@@ -353,6 +353,31 @@ TEST(BreakersInAFleet, OneSickNodeStopsAloneAndComesBack) {
   EXPECT_FALSE(fleet[0].changes.back().this_node_only);
 }
 
+TEST(BreakersInAFleet, ASickNodeThatFailsFastCannotHoldTheFleetOpen) {
+  Fleet fleet{breaker("open_for: 300ms"), 3};
+  fleet[1].call("it", Report::throttled(300ms));
+  for (int second = 0; second < 4; ++second) skewed_second(fleet, failure, success);
+  EXPECT_EQ(fleet[1].changes.back().to, BreakerPhase::closed);
+  EXPECT_TRUE(fleet[0].changes.back().this_node_only);
+}
+
+TEST(BreakersInAFleet, ABacklogOfForgottenRecordsDelaysNoOpening) {
+  Fleet fleet{breaker("per: n"), 2};
+  for (int n = 0; n < 100; ++n) {
+    fleet[0].call("it", Report::throttled(1s), {{"n", n}});
+    if (n == 98) fleet.settle();
+  }
+  fleet[0].call("it", success, {{"n", "healthy"}});
+  fleet.settle();
+  fleet.leap(store::Record::life);
+  fleet.replace(0);
+  fleet[0].call("it", Report::throttled(1min), {{"n", 99}});
+  fleet.settle();
+  EXPECT_EQ(fleet[1].check("it", {{"n", 99}}).reason, Reason::open);
+  for (const std::string& key : fleet.redis().call({"KEYS", "*notes*"}))
+    EXPECT_LE(fleet.redis().number({"TTL", key}), 70);
+}
+
 TEST(BreakersInAFleet, OneHealthyNodeIsNotEnoughToBlameTheOther) {
   Fleet fleet{breaker("failure_rate: 30%"), 2};
   skewed_second(fleet, failure, success);

@@ -38,7 +38,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   circuit.hear_of_probes(context, circuit.admit(context, false).epoch, {5, 5});
   circuit.count(context, circuit.state().epoch, true);
   store::Posting posting;
-  circuit.post(context, {}, "b", posting);
+  circuit.post(context, {}, book->breakers().front(), posting);
   circuit.judge(context, std::array{bytes, bytes});
   return 0;
 }

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <csignal>
+#include <deque>
 
 #include "fleet.hpp"
 
@@ -174,6 +175,43 @@ TEST(Outage, ALocalSlotIsFreedLocallyEvenAfterRedisReturns) {
   EXPECT_EQ(fleet[0].report(held, success).status, TicketStatus::ok);
   fleet.kill_redis();
   EXPECT_TRUE(fleet[0].check("it"));
+}
+
+TEST(Outage, SharesOfSlotsLastThoughReportsGoToOtherNodes) {
+  Fleet fleet{limit("concurrency: 6"), 3, expecting(3)};
+  fleet.kill_redis();
+  std::deque<std::string> running;
+  for (int call = 0; call < 60; ++call) {
+    const Decision decision = fleet[call].check("it");
+    ASSERT_TRUE(decision) << call;
+    running.push_back(decision.ticket.detach());
+    if (running.size() < 4) continue;
+    fleet[call + 1].report(running.front(), success);
+    running.pop_front();
+  }
+  EXPECT_EQ(admitted(fleet[0], 5) + admitted(fleet[1], 5) + admitted(fleet[2], 5), 6 - std::ssize(running));
+}
+
+TEST(Outage, SlotsAreFreedOnceRedisTakesWritesAgain) {
+  Fleet fleet{limit("concurrency: 1"), 1};
+  const std::string held = fleet[0].check("it").ticket.detach();
+  fleet.redis().call({"CONFIG", "SET", "min-replicas-to-write", "1"});
+  EXPECT_EQ(fleet[0].report(held, success).status, TicketStatus::unavailable);
+  fleet.settle();
+  fleet.redis().call({"CONFIG", "SET", "min-replicas-to-write", "0"});
+  fleet.settle();
+  EXPECT_TRUE(fleet[0].check("it"));
+}
+
+TEST(Outage, AFirstReportCountsThoughRedisHasLostItsSlot) {
+  Fleet fleet{limit("concurrency: 1") + "\npolicies: {again: {limits: it, retry: {}}}", 1};
+  const Decision decision = fleet[0].check("again");
+  fleet.redis().call({"FLUSHALL"});
+  std::optional<Receipt> receipt;
+  decision.ticket.report_async(failure, [&](const Receipt& answer) { receipt = answer; });
+  fleet[0].await([&] { return receipt.has_value(); });
+  EXPECT_EQ(receipt->status, TicketStatus::lapsed);
+  EXPECT_TRUE(receipt->retry);
 }
 
 TEST(Outage, SlotsThatASilentRedisHoldsAreFreedWhenItReturns) {

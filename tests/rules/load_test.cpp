@@ -195,7 +195,7 @@ TEST(Load, ABreakerHasItsDefaultsAndIsDescribed) {
       "    It stays open for 10s, then lets 5 through as probes.\n"
       "  retry: up to 3 attempts in all\n"
       "    The pause is up to 100ms, doubling up to 10s.\n"
-      "    Retries stay within 20% of first attempts, or 10/s if that is more.\n\n"
+      "    Retries stay within 20% of first attempts, plus up to 10/s.\n\n"
       "limit db: 3 at once, shared by all callers\n"
       "  A call holds a slot until it is reported, or has gone 30s without renewal.\n\n");
   EXPECT_EQ(described("breakers: {b: {failure_rate: 30%, confidence: off}}"),

@@ -50,7 +50,7 @@ store::Plan plan_for(const rules::Rulebook& book, const Ask& ask) {
   if (!on_ticket) return plan;
 
   const store::Claim& claim = plan.claims().front();
-  return engine::Errand{
+  return engine::Chore{
       ask.action, ask.ticket, {claim.slot_key, algorithms::Micros{claim.units}, policy.breaker != nullptr}}
       .plan(book);
 }
@@ -83,7 +83,8 @@ void Rig::reload(const std::string& yaml) { book_ = rules::parse({.text = yaml})
 void Rig::at(std::chrono::microseconds since_start) {
   now_ = start + since_start;
   if (kind_ == Kind::memory) {
-    memory().sweep();
+    while (memory().sweep_next_shard()) {
+    }
   } else {
     const auto millisecond = now_.time_since_epoch() / std::chrono::milliseconds{1};
     redis().call({"EVAL", expire_keys, "0", std::to_string(millisecond)});

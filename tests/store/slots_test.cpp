@@ -158,6 +158,15 @@ TEST(SlotsInRedis, AKeyThatIsNotOursStartsAfresh) {
   }
 }
 
+TEST(SlotsInRedis, AForbiddenCommandIsAnErrorAndFreesNoSlot) {
+  Rig rig{Kind::redis, "limits: {db: {concurrency: 1, on_store_error: deny}}"};
+  EXPECT_TRUE(rig.ask(by(1, "db")));
+  rig.redis().call({"ACL", "SETUSER", "default", "-zremrangebyscore"});
+  EXPECT_EQ(rig.ask(by(2, "db")).reason, Reason::unavailable);
+  rig.redis().call({"ACL", "SETUSER", "default", "+zremrangebyscore"});
+  EXPECT_EQ(rig.ask(by(3, "db")).reason, Reason::busy);
+}
+
 class SlotTraffic {
  public:
   explicit SlotTraffic(int seed) : random_(seed) {}
@@ -181,15 +190,15 @@ class SlotTraffic {
     std::vector<Ask> asks(1 + below(12));
     for (Ask& ask : asks) {
       if (below(2) == 0) {
-        ask = by(next_ticket_++, std::array{"a", "b", "ab", "paced", "probe", "pace"}.at(below(6)));
+        ask = by(next_ticket_++, std::array{"a", "a", "a", "b", "ab", "paced", "probe", "pace"}.at(below(8)));
         ask.cost = below(8) == 0 ? 0 : 1;
         if (ask.name == "pace" && below(2) == 0) ask.action = Action::refund;
       } else {
-        const char* name = std::array{"a", "b", "probe"}.at(below(3));
+        const char* name = std::array{"a", "a", "b", "probe"}.at(below(4));
         const std::array actions{Action::release, Action::renew, Action::pass_probe, Action::fail_probe};
         ask = by(issued - 1 - below(6), name, actions.at(below(name[0] == 'p' ? 4 : 2)));
       }
-      ask.attributes = {{"user", std::to_string(ask.ticket % 2)}};
+      ask.attributes = {{"user", std::to_string(ask.ticket % users_)}};
     }
     return asks;
   }
@@ -197,6 +206,8 @@ class SlotTraffic {
  private:
   std::mt19937_64 random_;
   bool leaky_ = below(2) == 0;
+  /// With many, most keys are alone in their batch, which the script takes another way.
+  store::TicketId users_ = below(2) == 0 ? 2 : 7;
   store::TicketId next_ticket_ = 100;
 };
 
@@ -225,7 +236,7 @@ TEST(Differential, TheStoresAgreeOnSlotsThroughClockStepsAndReloads) {
   }
   for (const Action action :
        {Action::take, Action::release, Action::renew, Action::pass_probe, Action::fail_probe}) {
-    EXPECT_GT((seen[{action, true}]), seeds);
+    EXPECT_GT((seen[{action, true}]), seeds / 2);
     EXPECT_GT((seen[{action, false}]), seeds);
   }
 }

@@ -26,8 +26,8 @@ class Breakers::Visit {
   /// For a circuit that exists already.
   Visit(Breakers& breakers, const KeyId& key)
       : breakers_(breakers), shard_(breakers.shard_of(key)), lock_(shard_.mutex), key_(key) {
-    const auto found = shard_.entries.find(key);
-    if (found != shard_.entries.end()) entry_ = &found->second;
+    if (shard_.recent == nullptr || shard_.recent->first != key) shard_.recent = find(shard_, key);
+    if (shard_.recent != nullptr) entry_ = &shard_.recent->second;
   }
   /// Makes it if it can.
   Visit(Breakers& breakers, const KeyId& key, const rules::Breaker& breaker) : Visit(breakers, key) {
@@ -62,6 +62,11 @@ class Breakers::Visit {
   }
 
  private:
+  [[gnu::noinline]] static std::pair<const KeyId, Entry>* find(Shard& shard, const KeyId& key) {
+    const auto found = shard.entries.find(key);
+    return found == shard.entries.end() ? nullptr : &*found;
+  }
+
   Breakers& breakers_;
   Shard& shard_;
   std::scoped_lock<std::mutex> lock_;
@@ -69,8 +74,8 @@ class Breakers::Visit {
   Entry* entry_ = nullptr;
 };
 
-Breakers::Breakers(const FleetClock& clock, bool has_board, Log log, BreakerCallback on_change)
-    : clock_(clock), has_board_(has_board), log_(std::move(log)), on_change_(std::move(on_change)) {}
+Breakers::Breakers(const FleetClock& clock, const store::Census* census, Log log, BreakerCallback on_change)
+    : clock_(clock), census_(census), log_(std::move(log)), on_change_(std::move(on_change)) {}
 
 std::optional<Circuit::Admission> Breakers::admit(const rules::Breaker& breaker, const KeyId& key,
                                                   std::string_view values, bool looks) {
@@ -100,8 +105,10 @@ Breakers::Micros Breakers::throttle(const rules::Breaker& breaker, const Passage
 }
 
 Breakers::Micros Breakers::hear_of_probes(const rules::Breaker& breaker, const Passage& passage,
-                                          algorithms::Counts ended) {
+                                          algorithms::Counts ended, bool failed_here) {
+  const bool may_be_sick = failed_here && census_ != nullptr && census_->nodes_using(breaker.name) >= 3;
   return Visit{*this, passage.circuit}.act(breaker, clock_.now(), [&](Circuit& circuit, const auto& context) {
+    if (may_be_sick) circuit.fail_probe(passage.epoch);
     circuit.hear_of_probes(context, passage.epoch, ended);
   });
 }
@@ -111,6 +118,7 @@ Breakers::Entry* Breakers::add(Shard& shard, const KeyId& key, std::size_t room)
   const auto full = [&] { return shard.entries.size() >= room / shards_.size(); };
   if (shard.entries.size() >= shard.size_of_next_sweep ||
       (full() && std::chrono::abs(now - shard.swept_at) >= time_between_sweeps_when_full)) {
+    shard.recent = nullptr;
     absl::erase_if(shard.entries, [&](const auto& item) {
       return !item.second.listed && item.second.circuit.spent(now, item.second.window);
     });
@@ -132,7 +140,7 @@ void Breakers::announce(const KeyId& key, Entry& entry, const rules::Breaker& br
                        .values = rules::PackedValues::unpack(entry.values),
                        .from = std::exchange(entry.announced, phase),
                        .to = phase,
-                       .this_node_only = has_board_ && entry.circuit.own(),
+                       .this_node_only = census_ != nullptr && entry.circuit.own(),
                        .reason = reason_for(state, phase)};
   entry.announced_until = state.until;
   if (!breaker.per.empty()) key.append_text(change.key);
@@ -142,7 +150,7 @@ void Breakers::announce(const KeyId& key, Entry& entry, const rules::Breaker& br
 
 void Breakers::list(const KeyId& key, Entry& entry) {
   // An open one stays listed until it has been announced half open.
-  if (!has_board_ || (!entry.circuit.has_business() && entry.announced != BreakerPhase::open)) return;
+  if (census_ == nullptr || (!entry.circuit.has_business() && entry.announced != BreakerPhase::open)) return;
   entry.listed = true;
   const std::scoped_lock lock{listed_mutex_};
   listed_.push_back(key);
@@ -167,7 +175,7 @@ std::vector<Passage> Breakers::post(const rules::Rulebook& book, store::Posting&
     const rules::Breaker* breaker = book.breaker(visit->breaker);
     if (breaker == nullptr) continue;
     visit.act(*breaker, now, [&](Circuit& circuit, const auto& context) {
-      circuit.post(context, key, breaker->name.text, posting);
+      circuit.post(context, key, *breaker, posting);
       if (circuit.take_probes_asked()) probings.push_back({breaker->name, key, circuit.state().epoch, true});
     });
   }

@@ -16,6 +16,7 @@
 #include "engine/breakers/circuit.hpp"
 #include "engine/fleet_clock.hpp"
 #include "engine/stub.hpp"
+#include "store/outage/census.hpp"
 
 namespace penstock::engine {
 
@@ -27,7 +28,8 @@ class Breakers {
   /// Past this many in use, calls for a further `per` key pass unwatched.
   static constexpr std::size_t max_circuits = 100'000;
 
-  Breakers(const FleetClock& clock, bool has_board, Log log, BreakerCallback on_change);
+  /// Without a census there is no fleet, and no board.
+  Breakers(const FleetClock& clock, const store::Census* census, Log log, BreakerCallback on_change);
 
   /// Empty if there is no room for the circuit. `values` are packed.
   std::optional<Circuit::Admission> admit(const rules::Breaker& breaker, const rules::KeyId& key,
@@ -36,7 +38,8 @@ class Breakers {
   Micros count(const rules::Breaker& breaker, const Passage& passage, bool failed, Instant now);
   Micros throttle(const rules::Breaker& breaker, const Passage& passage, std::optional<Micros> pause,
                   Instant now);
-  Micros hear_of_probes(const rules::Breaker& breaker, const Passage& passage, algorithms::Counts ended);
+  Micros hear_of_probes(const rules::Breaker& breaker, const Passage& passage, algorithms::Counts ended,
+                        bool failed_here = false);
 
   // For the one thread that deals with the board. A round is begin_round, then exchanges while there is more.
   void begin_round();
@@ -58,6 +61,8 @@ class Breakers {
   };
   struct alignas(64) Shard {
     std::mutex mutex;
+    /// The entry last found. Most shards see one breaker, and this is quicker than hashing.
+    std::pair<const rules::KeyId, Entry>* recent = nullptr;
     absl::node_hash_map<rules::KeyId, Entry> entries;
     std::size_t size_of_next_sweep = 0;
     Instant swept_at{};
@@ -74,7 +79,7 @@ class Breakers {
   void propose_again();
 
   const FleetClock& clock_;
-  bool has_board_;
+  const store::Census* census_;
   Log log_;
   BreakerCallback on_change_;
   std::atomic<bool> linked_{false};

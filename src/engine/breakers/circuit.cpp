@@ -21,6 +21,9 @@ constexpr Circuit::Micros time_for_others_to_post = 75ms;
 constexpr Circuit::Micros time_between_idle_looks = 500ms;
 /// How long a streak, and the successes that would break it, outlast the window.
 constexpr Circuit::Micros streak_memory = 1h;
+/// Far shorter in Redis for a `per` breaker, whose keys nothing else bounds there.
+constexpr Circuit::Micros per_key_note_memory = 1min;
+constexpr Circuit::Micros head_start = 250ms;
 constexpr Circuit::Micros retry_during_ramp = 100ms;
 
 }  // namespace
@@ -28,7 +31,8 @@ constexpr Circuit::Micros retry_during_ramp = 100ms;
 Circuit::Admission Circuit::admit(const Context& context, bool looks) {
   // A reload may have changed what the probes so far amount to.
   hear_of_probes(context, state_.epoch, ended_probes_);
-  if (state_.open && context.now < state_.until) return {.retry_after = state_.until - context.now};
+  const Instant probing = state_.until + (stands_back_ && !own() ? head_start : 0us);
+  if (state_.open && context.now < probing) return {.retry_after = probing - context.now};
   if (state_.open) {
     probes_asked_ = true;
     return {.epoch = state_.epoch, .probe = true};
@@ -71,20 +75,22 @@ void Circuit::hear_of_probes(const Context& context, std::uint64_t epoch, algori
   if (const auto next = context.settings.probed(state_, ended, context.now)) change(*next, context.linked);
 }
 
-void Circuit::post(const Context& context, const rules::KeyId& key, std::string_view breaker,
+void Circuit::post(const Context& context, const rules::KeyId& key, const rules::Breaker& breaker,
                    store::Posting& posting) {
   if (record_lapsed(context.now)) adopt({}, Instant{}, context.now);
   if (returning() && context.linked &&
       context.settings.admitted(state_, context.now).millionths == Share::whole) {
     rejoin();
   }
-  if (proposed()) posting.records.push_back({key, version_, SharedState{breaker, state_}.text()});
+  if (proposed()) posting.records.push_back({key, version_, SharedState{breaker.name.text, state_}.text()});
 
   const bool read_others = wants_others(context);
   if (!note_due_ && !read_others) return;
   posting.notes.push_back(
       {key, std::exchange(note_due_, false) ? note_of(state_.epoch, tally_) : "",
-       std::chrono::ceil<std::chrono::milliseconds>(context.settings.window + streak_memory), read_others});
+       std::chrono::ceil<std::chrono::milliseconds>(
+           context.settings.window + (breaker.per.empty() ? streak_memory : per_key_note_memory)),
+       read_others});
 }
 
 void Circuit::rejoin() {
@@ -140,8 +146,10 @@ void Circuit::adopt(const BreakerState& shared, Instant version, Instant now) {
   shared_ = shared;
   version_ = version;
   if ((own() && same_epoch) || (proposed() && state_.epoch > shared.epoch)) return;
+  const bool was_sick = own() && state_.open;
   standing_ = Standing::agreed;
   install(shared);
+  stands_back_ |= was_sick;
 }
 
 void Circuit::board_lost_state(Instant now) {
@@ -154,7 +162,8 @@ bool Circuit::record_lapsed(Instant now) const {
 }
 
 bool Circuit::spent(Instant now, Micros window) const {
-  if (version_ != Instant{} && !record_lapsed(now)) return false;
+  // A threshold alone need not be kept: the next proposal would fail, and bring it back.
+  if (shared_.epoch != 0 && !record_lapsed(now)) return false;
   const Micros memory = state_.epoch != 0 || tally_.streak.failures > 0 ? window + streak_memory : window;
   return std::max({tally_.last_success, tally_.streak.last, state_.since, state_.until}) + memory <= now;
 }
@@ -171,6 +180,8 @@ void Circuit::change(BreakerState next, bool for_the_fleet) {
 
 void Circuit::install(const BreakerState& next) {
   if (next.epoch != state_.epoch || next.open != state_.open) {
+    stands_back_ = probes_failed_here_ > 0 && probes_failed_here_ >= next.grounds.counts.failures;
+    probes_failed_here_ = 0;
     tally_ = {};
     ended_probes_ = {};
     watching_since_.reset();

@@ -4,7 +4,6 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <string_view>
 #include <utility>
 
 #include "algorithms/breaker.hpp"
@@ -49,13 +48,15 @@ class Circuit {
     if (failed || suspect_ || context.now >= next_review_) weigh(context, failed);
   }
   void throttle(const Context& context, std::uint64_t epoch, std::optional<Micros> pause);
+  /// For a probe that has failed here, in a fleet large enough to have one sick node.
+  void fail_probe(std::uint64_t epoch) { probes_failed_here_ += epoch == state_.epoch ? 1 : 0; }
   void hear_of_probes(const Context& context, std::uint64_t epoch, algorithms::Counts ended);
 
   // Its part in an exchange with the board.
   [[nodiscard]] bool has_business() const {
     return note_due_ || standing_ == Standing::proposed || watching_since_ || probes_asked_ || returning();
   }
-  void post(const Context& context, const rules::KeyId& key, std::string_view breaker,
+  void post(const Context& context, const rules::KeyId& key, const rules::Breaker& breaker,
             store::Posting& posting);
   /// Whether to ask how the probes are going, in case a node died between ending the last and saying so.
   bool take_probes_asked() { return std::exchange(probes_asked_, false); }
@@ -96,6 +97,9 @@ class Circuit {
   algorithms::BreakerState shared_;
   Instant version_{};
   algorithms::Counts ended_probes_;
+  std::int64_t probes_failed_here_ = 0;
+  /// It may be the one sick node, so it lets the others have the first chance at the probes.
+  bool stands_back_ = false;
   std::int64_t ramp_credit_ = 0;
   std::optional<Instant> watching_since_;
   Instant looked_at_{};

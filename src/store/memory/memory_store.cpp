@@ -174,14 +174,18 @@ Decision MemoryStore::apply(const Demand& demand) {
   return decision;
 }
 
-void MemoryStore::sweep() {
-  for (std::size_t i = 0; i < shards_.size(); ++i) sweep_next_shard();
-}
-
-void MemoryStore::sweep_next_shard() {
+bool MemoryStore::sweep_next_shard() {
   Shard& shard = shards_[shards_swept_++ % shards_.size()];
   const std::scoped_lock lock{shard.mutex};
   sweep(shard, now());
+  return &shard != &shards_.back();
+}
+
+std::optional<TicketId> MemoryStore::oldest_holder(const Claim& claim) {
+  Shard& shard = shard_of(claim);
+  const std::scoped_lock lock{shard.mutex};
+  const auto found = shard.slots.find(claim.key);
+  return found == shard.slots.end() ? std::nullopt : found->second.state.first_to_lapse(now());
 }
 
 Instant MemoryStore::now() const {

@@ -22,10 +22,10 @@ class MemoryStore final : public Store {
   std::optional<Decision> try_apply(const Plan& plan) override { return apply(plan.demand()); }
   std::unique_ptr<Lane> open_lane(boost::asio::io_context& /*loop*/) override { return nullptr; }
 
-  /// Drops every counter that is back to full.
-  void sweep();
-  /// The same for a part of them, and a different part each time.
-  void sweep_next_shard();
+  /// Drops the counters that are back to full from the next part of the store. False after the last part.
+  bool sweep_next_shard();
+  /// The ticket whose slot on that key is the next to lapse.
+  std::optional<TicketId> oldest_holder(const Claim& claim);
   [[nodiscard]] Instant now() const;
   [[nodiscard]] std::size_t size() const { return size_; }
 

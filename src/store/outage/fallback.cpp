@@ -107,4 +107,10 @@ std::optional<Decision> Fallback::use_ticket(const Demand& demand) {
   return answer.allowed ? std::optional{std::move(answer)} : std::nullopt;
 }
 
+void Fallback::release_in_lieu(Demand release) {
+  const std::optional<TicketId> oldest = counters_.oldest_holder(release.claims.front());
+  release.ticket = oldest.value_or(0);
+  if (oldest) use_ticket(release);
+}
+
 }  // namespace penstock::store

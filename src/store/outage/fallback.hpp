@@ -22,6 +22,11 @@ class Fallback {
   /// The answer to an action on a ticket, if it was here that the ticket got its slot.
   std::optional<Decision> use_ticket(const Demand& demand);
 
+  /// For the release of a slot that another node gave out from its share, and cannot be told of. Freeing one
+  /// of ours in its place keeps the fleet's total true, where otherwise every share would soon be held by
+  /// calls that have ended.
+  void release_in_lieu(Demand release);
+
   /// For a key that Redis has just found spent, or that has refused a request.
   void remember(const Claim& claim, const Decision& look) {
     last_known_.remember(claim, look, counters_.now());

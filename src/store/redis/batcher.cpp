@@ -16,6 +16,8 @@ constexpr std::chrono::milliseconds grace = 30ms;
 constexpr std::size_t weight_of_a_call = 4;
 /// How long after TRYAGAIN a tag's keys go one to a call.
 constexpr std::chrono::milliseconds moving_time = 500ms;
+/// An idle lane has no call that could show that an error has passed.
+constexpr std::chrono::seconds error_memory{1};
 constexpr std::size_t spare_for_a_server = 8;
 
 const redis::Script& script() {
@@ -186,6 +188,7 @@ void Batcher::hear(Parcels::iterator parcel, std::optional<redis::Reply> reply) 
 }
 
 void Batcher::note(Queue& queue, Tag tag, std::string_view error) {
+  if (!error.empty()) queue.failed_at = Steady::now();
   if (error == queue.last_call.cause) return;
   queue.last_call = {error.empty() ? Status::ready : Status::away, std::string{error},
                      client_.place_of(tags_[tag].slot)};
@@ -195,7 +198,8 @@ void Batcher::note(Queue& queue, Tag tag, std::string_view error) {
 redis::Health Batcher::health() const {
   redis::Health worst = client_.health();
   for (const Queue& queue : queues_) {
-    if (queue.last_call.status > worst.status) worst = queue.last_call;
+    if (queue.last_call.status > worst.status && Steady::now() < queue.failed_at + error_memory)
+      worst = queue.last_call;
   }
   return worst;
 }

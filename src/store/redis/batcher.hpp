@@ -85,6 +85,7 @@ class Batcher final : private redis::Client::Listener {
     bool hurried = false;
     Throttle throttle;
     redis::Health last_call;
+    Steady::time_point failed_at;
   };
 
   struct TagState {

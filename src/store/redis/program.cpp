@@ -81,7 +81,6 @@ void Program::clear() {
   parts_.clear();
   runs_.clear();
   give_backs_.clear();
-  tickets_.clear();
 }
 
 void Program::add_key(const rules::Limit& limit) {
@@ -108,14 +107,11 @@ void Program::add_plan(const Demand& demand, std::span<const std::uint16_t> keys
     parts_.push_back({keys[i], settings != nullptr ? settings->count : claims[i].need, claims[i].units});
     if (settings != nullptr) ++slots;
   }
-  if (slots > 0) {
-    const TicketId ticket = boost::endian::native_to_little(demand.ticket);
-    tickets_.append(reinterpret_cast<const char*>(&ticket), sizeof ticket);
-  }
   runs_.push_back({.action = demand.action,
                    .first_part = static_cast<std::uint16_t>(parts_.size() - claims.size()),
                    .parts = static_cast<std::uint16_t>(claims.size()),
-                   .slots = slots});
+                   .slots = slots,
+                   .ticket = demand.ticket});
 }
 
 /// Takes with one mark were made as one, so they lose one refill between them.
@@ -154,9 +150,17 @@ bool Program::is_lone(const Run& run) const {
          !key.given_back && part.units == part.need && !is_log(*limits_[key.limit]);
 }
 
+bool Program::is_lone_slot(const Run& run) const {
+  const Part& part = parts_[run.first_part];
+  const Key& key = keys_[part.key];
+  return run.parts == 1 && run.slots == 1 && key.runs == 1 && !key.slots->are_probes &&
+         (run.action == Action::release || (run.action == Action::take && part.units > 0));
+}
+
 std::string_view Program::encode(std::optional<Instant> now) {
   encoded_.clear();
   key_order_.clear();
+  tickets_.clear();
   begin_array(encoded_, limits_.size());
   for (const rules::Limit* limit : limits_) pack_limit(encoded_, *limit);
   for (const auto fill :
@@ -209,20 +213,45 @@ void Program::encode_shared_keys() {
   }
 }
 
-void Program::place_slot_keys() {
-  for (std::size_t number = 0; number < keys_.size(); ++number) {
-    if (keys_[number].slots == nullptr) continue;
-    key_order_.push_back(static_cast<std::uint16_t>(number));
-    keys_[number].shared_position = static_cast<std::uint16_t>(key_order_.size());
+void Program::place_slot_key(std::uint16_t number) {
+  key_order_.push_back(number);
+  keys_[number].shared_position = static_cast<std::uint16_t>(key_order_.size());
+}
+
+void Program::add_ticket(const Run& run) {
+  const TicketId ticket = boost::endian::native_to_little(run.ticket);
+  tickets_.append(reinterpret_cast<const char*>(&ticket), sizeof ticket);
+}
+
+/// Like runs that each have a key of slots to themselves go as one run of many times, over consecutive keys.
+void Program::encode_lone_slots(Action action) {
+  const Part* last = nullptr;
+  for (const Run& run : runs_) {
+    if (run.action != action || !is_lone_slot(run)) continue;
+    const Part& part = parts_[run.first_part];
+    place_slot_key(part.key);
+    add_ticket(run);
+    if (last == nullptr || last->need != part.need || last->units != part.units) {
+      numbers_.insert(numbers_.end(), {static_cast<std::int64_t>(action), 0, 0, 1,
+                                       keys_[part.key].shared_position, part.need, part.units, 0});
+    }
+    ++numbers_.end()[-7];
+    last = &part;
   }
 }
 
 /// Each other run's action, times, and numbers of rates and of slots; then each rate's key, need and units;
 /// then each slot's key, count, lease and whether it is a probe.
 void Program::encode_runs() {
-  place_slot_keys();
+  for (const Action action : {Action::take, Action::release}) encode_lone_slots(action);
+  for (std::size_t number = 0; number < keys_.size(); ++number) {
+    const Key& key = keys_[number];
+    if (key.slots != nullptr && !is_lone_slot(runs_[key.last_run]))
+      place_slot_key(static_cast<std::uint16_t>(number));
+  }
   for (const Run& run : runs_) {
-    if (is_lone(run)) continue;
+    if (is_lone(run) || is_lone_slot(run)) continue;
+    if (run.slots > 0) add_ticket(run);
     numbers_.insert(numbers_.end(),
                     {static_cast<std::int64_t>(run.action), run.times, run.parts - run.slots, run.slots});
     for (const Part& part : parts_of(run)) {

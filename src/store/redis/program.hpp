@@ -58,6 +58,7 @@ class Program {
     std::uint16_t first_part = 0;
     std::uint16_t parts = 0;
     std::uint16_t slots = 0;  ///< How many of the parts.
+    TicketId ticket = 0;
   };
 
   [[nodiscard]] std::span<const Part> parts_of(const Run& run) const {
@@ -65,9 +66,12 @@ class Program {
   }
   Run* run_to_join(Action action, std::span<const Claim> claims, std::span<const std::uint16_t> keys);
   [[nodiscard]] bool is_lone(const Run& run) const;
+  [[nodiscard]] bool is_lone_slot(const Run& run) const;
   void encode_lone_groups();
   void encode_shared_keys();
-  void place_slot_keys();
+  void place_slot_key(std::uint16_t number);
+  void add_ticket(const Run& run);
+  void encode_lone_slots(Action action);
   void encode_runs();
 
   std::vector<const rules::Limit*> limits_;
@@ -75,10 +79,10 @@ class Program {
   std::vector<Part> parts_;
   std::vector<Run> runs_;
   std::vector<GiveBack> give_backs_;
-  std::string tickets_;  ///< One for each run that has slots.
 
   std::vector<std::uint16_t> key_order_;
   std::vector<std::int64_t> numbers_;
+  std::string tickets_;  ///< One for each run that has slots, as encoded.
   std::string encoded_;
 };
 

@@ -47,7 +47,7 @@ local topics = {}
 for i = 1, posted do
   local topic, expected, record = text(), number(), text()
   topics[i] = topic
-  if stamp_of(call('HGET', records, topic)) <= expected then
+  if stamp_of(call('HGET', records, topic)) <= math.max(expected, now - record_life * 1000) then
     head = math.max(head + 1, now)
     call('HSET', records, topic, pack('<I7', head) .. record)
     call('ZADD', feed, format('%d', head), topic)

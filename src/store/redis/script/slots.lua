@@ -1,23 +1,24 @@
 -- Slots and probes, as step.lua needs them. The twin of algorithms/slots.hpp.
 
-local keys, call, pack, format = KEYS, redis.call, struct.pack, string.format
+local keys, call, try, pack, format, sub = KEYS, redis.call, redis.pcall, struct.pack, string.format, string.sub
 
 local TAKE, RELEASE, RENEW, FAIL_PROBE = 0, 3, 4, 6
 local ENDED_PROBE_LEASE = 3600e6
+local ONE_HOLDER = pack('<I4I4I4', 1, 0, 0)
 
 -- A claim is four numbers in `runs`: its key, how many slots there are, the lease, and 1 for a probe.
 ---@class Slots
 ---@field have_room fun(first: number, last: number): boolean
 ---@field apply fun(action: number, first: number, last: number, wait: number) Moves on to the next ticket.
+---@field apply_to_each fun(action: number, at: number, times: number) For keys that no other run has.
 ---@field close fun()
 
 ---@param values (string|number|false)[]
 ---@param now number
 ---@param runs number[]
 ---@param tickets string
----@param first_key number
 ---@return Slots
-return function(values, now, runs, tickets, first_key)
+return function(values, now, runs, tickets)
   local now_text, next_ticket = format('%d', now), 1
   -- By key: whether it is known to have been empty; its holders before the batch, once a take has counted
   -- them; how many have joined or left since; the probes that had ended and failed; the tickets that were
@@ -26,10 +27,18 @@ return function(values, now, runs, tickets, first_key)
   -- Nearly all of a batch's leases end at the same time.
   local last_lapse, last_lapse_text, last_expiry, last_expiry_text
 
+  -- A key of another type is not ours. After any other error, the second try raises it.
+  local function drop_lapsed(key)
+    local reply = try('ZREMRANGEBYSCORE', key, '-inf', now_text)
+    if type(reply) == 'number' then return end
+    if reply.err:find('WRONGTYPE') then call('DEL', key) end
+    call('ZREMRANGEBYSCORE', key, '-inf', now_text)
+  end
+
   local function open(index, probes)
     local key = keys[index]
     change[index] = 0
-    if type(redis.pcall('ZREMRANGEBYSCORE', key, '-inf', now_text)) == 'table' then call('DEL', key) end
+    drop_lapsed(key)
     if probes == 0 then return end
     ended[index], failed[index] = 0, 0
     for _, holder in ipairs(call('ZRANGE', key, 0, -1)) do
@@ -38,9 +47,8 @@ return function(values, now, runs, tickets, first_key)
     end
   end
 
-  local function count(index, probes)
+  local function count(index, probes, life)
     -- All of our keys expire.
-    local life = change[index] and 0 or call('PTTL', keys[index])
     if life == -1 then call('DEL', keys[index]) end
     if life < 0 then
       was_empty[index], before[index], change[index] = true, 0, 0
@@ -76,14 +84,14 @@ return function(values, now, runs, tickets, first_key)
     local room = true
     for at = first, last, 4 do
       local index = runs[at]
-      if not before[index] then count(index, runs[at + 3]) end
+      if not before[index] then count(index, runs[at + 3], change[index] and 0 or call('PTTL', keys[index])) end
       if before[index] + change[index] >= runs[at + 1] then room = false end
     end
     return room
   end
 
   local function apply(action, first, last, wait)
-    local ticket = tickets:sub(next_ticket, next_ticket + 7)
+    local ticket = sub(tickets, next_ticket, next_ticket + 7)
     next_ticket = next_ticket + 8
     for at = first, last, 4 do
       local index, lease = runs[at], runs[at + 2]
@@ -101,8 +109,32 @@ return function(values, now, runs, tickets, first_key)
     end
   end
 
+  -- Most takes find no key and most releases find their ticket, and neither then needs anything kept.
+  local function apply_to_each(action, at, times)
+    local slots, lapse = runs[at + 1], now + runs[at + 2]
+    local lapse_text, expiry_text = format('%d', lapse), format('%d', (lapse + 999) / 1000)
+    for index = runs[at], runs[at] + times - 1 do
+      local key, ticket = keys[index], sub(tickets, next_ticket, next_ticket + 7)
+      next_ticket = next_ticket + 8
+      if action == RELEASE then
+        drop_lapsed(key)
+        values[index] = call('ZREM', key, ticket) == 1 and ONE_HOLDER .. ticket
+      else
+        local life = call('PTTL', key)
+        if life == -2 then
+          call('ZADD', key, lapse_text, ticket)
+          call('PEXPIREAT', key, expiry_text)
+          values[index] = false
+        else
+          count(index, 0, life)
+          if before[index] < slots then hold(index, ticket, lapse) end
+        end
+      end
+    end
+  end
+
   local function close()
-    for index = first_key, #keys do
+    for index in pairs(change) do
       local lapse = latest[index]
       if lapse then
         if not was_empty[index] then lapse = call('ZRANGE', keys[index], -1, -1, 'WITHSCORES')[2] or lapse end
@@ -111,7 +143,7 @@ return function(values, now, runs, tickets, first_key)
         end
         call('PEXPIREAT', keys[index], last_expiry_text)
       end
-      if was_empty[index] or not change[index] then
+      if was_empty[index] then
         values[index] = false
       else
         local named, size = { '' }, 0
@@ -125,5 +157,5 @@ return function(values, now, runs, tickets, first_key)
     end
   end
 
-  return { have_room = have_room, apply = apply, close = close }
+  return { have_room = have_room, apply = apply, apply_to_each = apply_to_each, close = close }
 end

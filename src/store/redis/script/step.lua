@@ -114,7 +114,7 @@ local function admitted(first, last, times)
 end
 
 ---@type Slots|false
-local slots = rate_keys < #KEYS and require('slots')(values, now, runs, tickets, rate_keys + 1)
+local slots = rate_keys < #KEYS and require('slots')(values, now, runs, tickets)
 
 local at = 1
 while at <= #runs do
@@ -123,6 +123,10 @@ while at <= #runs do
   at = first_slot + 4 * runs[at + 3]
   local has_slots, wait = first_slot < at, 0
   local times = action == TAKE and first < first_slot and admitted(first, first_slot - 1, asked) or asked
+  if slots and has_slots and asked > 1 then
+    slots.apply_to_each(action, first_slot, asked)
+    has_slots = false
+  end
   if slots and has_slots and action == TAKE and not slots.have_room(first_slot, at - 1) then times = 0 end
   for claim = first, first_slot - 1, 3 do
     local counter, units = counters[runs[claim]], times * runs[claim + 2]
