@@ -7,9 +7,14 @@
 namespace penstock {
 
 Receipt Ticket::report(const Report& report) const {
+  if (!live_) return {};
+  if (!live_->claim_report()) return {.status = TicketStatus::repeated};
+  engine::Desk& desk = live_->desk;
+  if (!live_->stub.travelled && desk.count_plain_success(live_->stub, report)) return {};
+
   Receipt receipt;
   api::Wait wait;
-  report_async(report, [&](const Receipt& answer) {
+  desk.report(live_->stub, report, [&](const Receipt& answer) {
     receipt = answer;
     wait.arrive();
   });

@@ -134,20 +134,25 @@ void Desk::issue(std::shared_ptr<LiveTicket> ticket, Decision& decision) {
   decision.ticket = Ticket{std::move(ticket)};
 }
 
+bool Desk::count_plain_success(const Stub& stub, const Report& report) {
+  if (report.outcome != Outcome::success || !stub.holds.empty() || stub.retries_of) return false;
+  const rules::Breaker* breaker = breaker_of(stub, engine_.rules());
+  if (breaker == nullptr || breaker->rule.slow_call) return false;
+  engine_.breakers().count(*breaker, *stub.passage, false, engine_.clock().roughly_now());
+  return true;
+}
+
 void Desk::report(const Stub& stub, const Report& report, const ReceiptCallback& done) {
   if (stub.travelled && !engine_.first_report_of(stub.id)) {
     done({.status = TicketStatus::repeated});
     return;
   }
-  const rules::Breaker* breaker = breaker_of(stub, engine_.rules());
-  // Nearly every report is a success with no age, no hold and no retry to deal with.
-  if (breaker != nullptr && report.outcome == Outcome::success && !breaker->rule.slow_call &&
-      stub.holds.empty() && !stub.retries_of) {
-    engine_.breakers().count(*breaker, *stub.passage, false, engine_.clock().roughly_now());
+  if (count_plain_success(stub, report)) {
     done({});
     return;
   }
   const Instant now = engine_.clock().now();
+  const rules::Breaker* breaker = breaker_of(stub, engine_.rules());
   const bool slow = breaker != nullptr && breaker->rule.slow_call &&
                     report.latency.value_or(now - stub.turn.value_or(now)) > *breaker->rule.slow_call;
   const bool failed = report.outcome != Outcome::success || slow;
@@ -231,6 +236,7 @@ void Desk::conclude(const Stub& stub, const Report& report, bool failed, const S
       open_for = breakers.throttle(*breaker, *stub.passage,
                                    report.retry_after ? std::optional{pause_asked} : std::nullopt, now);
     } else if (stub.passage->probe) {
+      if (no_retry.status == TicketStatus::lapsed) breakers.note_lapsed_probe(*breaker, *stub.passage);
       open_for = breakers.hear_of_probes(*breaker, *stub.passage, settlement.ended_probes,
                                          failed && settlement.missing == 0);
     } else {

@@ -38,7 +38,9 @@ class Desk {
   void report(const Stub& stub, const Report& report, const ReceiptCallback& done);
   void renew(const Stub& stub, StatusCallback done);
 
-  [[nodiscard]] Engine& engine() const { return engine_; }
+  /// The whole of a report that is a success with no age, hold or retry to deal with, as nearly all are.
+  /// False, having done nothing, for any other. It does not look for repeats.
+  bool count_plain_success(const Stub& stub, const Report& report);
 
  private:
   friend class LiveTicket;

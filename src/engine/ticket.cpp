@@ -18,7 +18,7 @@ void Ticket::report_async(const Report& report, const ReceiptCallback& done) con
   const ReceiptCallback& listener = done ? done : unheard;
   if (!live_) {
     listener({});
-  } else if (live_->reported.exchange(true, std::memory_order_relaxed)) {
+  } else if (!live_->claim_report()) {
     listener({.status = TicketStatus::repeated});
   } else {
     live_->desk.report(live_->stub, report, listener);

@@ -21,6 +21,8 @@ class LiveTicket {
 
   /// From now on, going unreported gives back what it holds.
   void arm();
+  /// True the first time only.
+  bool claim_report() { return !reported.exchange(true, std::memory_order_relaxed); }
 
   Desk& desk;
   Stub stub;

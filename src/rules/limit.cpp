@@ -217,7 +217,8 @@ const Limit& Limit::of_ticket(bool probe) {
 Limit Limit::share(std::int64_t nodes) const {
   Limit part{rule};
   LimitRule& smaller = part.rule;
-  const std::int64_t part_size = std::max<std::int64_t>(size() / nodes, 1);
+  const std::int64_t whole = std::max<std::int64_t>(size() - spare, 1);
+  const std::int64_t part_size = std::min(std::max<std::int64_t>(whole / nodes, 1) + spare, size());
   if (rule.concurrency) {
     smaller.concurrency = part_size;
   } else if (is_bucket(rule)) {
@@ -226,7 +227,7 @@ Limit Limit::share(std::int64_t nodes) const {
   } else {
     // A window counts whole units, so a share of less than one gets a longer period instead.
     smaller.rate = {part_size,
-                    std::max(rule.rate.period, (rule.rate.period * nodes + Micros{size() - 1}) / size())};
+                    std::max(rule.rate.period, (rule.rate.period * nodes + Micros{whole - 1}) / whole)};
   }
   part.settings = settings_of(smaller);
   if (auto* bucket = std::get_if<Bucket>(&part.settings))

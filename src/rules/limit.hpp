@@ -69,6 +69,9 @@ struct Limit {
   std::uint64_t signature_id;
   /// No other Limit in this process has had the same.
   std::uint64_t serial;
+  /// Units that are there only to tell "just spent" from "overspent", as Envoy's counting must. Every share
+  /// has them whole.
+  std::int64_t spare = 0;
   /// If it waits: the same limit, on the same counters, for a request that cannot.
   std::unique_ptr<const Limit> without_wait;
 };

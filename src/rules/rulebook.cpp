@@ -47,6 +47,11 @@ Rulebook::Rulebook(const RuleSet& rules, Source source, Gate gate)
 Rulebook::Rulebook(envoy::Domains domains, Source source)
     : domains_(std::move(domains)), source_(std::move(source)) {}
 
+Rulebook::Rulebook(Limit only) {
+  const Limit& limit = limits_.emplace_back(std::move(only));
+  add(Kind::limit, {.name = limit.name, .limits = {&limit}});
+}
+
 void Rulebook::add(Kind kind, Policy policy) {
   const Name name = policy.name;
   const Checker check{kind, name.text};

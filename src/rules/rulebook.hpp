@@ -40,6 +40,7 @@ class Rulebook : public std::enable_shared_from_this<Rulebook> {
  public:
   /// Throws RulesError.
   explicit Rulebook(const RuleSet& rules, Source source = {}, Gate gate = {});
+  explicit Rulebook(Limit only);
   /// Rules in Envoy's format have no policies.
   Rulebook(envoy::Domains domains, Source source);
   Rulebook(const Rulebook&) = delete;

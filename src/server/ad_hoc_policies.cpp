@@ -10,12 +10,12 @@ constexpr std::size_t max_policies = 4096;
 
 }  // namespace
 
-template <class MakeRule>
-const rules::Policy& AdHocPolicies::find(Rate rate, std::optional<std::int64_t> burst, MakeRule make_rule) {
+template <class MakeLimit>
+const rules::Policy& AdHocPolicies::find(Rate rate, std::optional<std::int64_t> burst, MakeLimit make_limit) {
   const std::tuple numbers{rate.count, rate.period.count(), burst};
   auto found = books_.find(numbers);
   if (found == books_.end()) {
-    auto book = std::make_shared<const rules::Rulebook>(RuleSet{.limits = {make_rule()}});
+    auto book = std::make_shared<const rules::Rulebook>(make_limit());
     if (books_.size() == max_policies) books_.clear();
     found = books_.emplace(numbers, std::move(book)).first;
   }
@@ -25,14 +25,18 @@ const rules::Policy& AdHocPolicies::find(Rate rate, std::optional<std::int64_t> 
 
 const rules::Policy& AdHocPolicies::throttle(Rate rate, std::int64_t burst) {
   return find(rate, burst, [&] {
-    return LimitRule{.name = "CL.THROTTLE", .rate = rate, .burst = burst, .per = {"db", "key"}};
+    return rules::Limit{{.name = "CL.THROTTLE", .rate = rate, .burst = burst, .per = {"db", "key"}}};
   });
 }
 
 const rules::Policy& AdHocPolicies::window(Rate rate) {
   return find(rate, std::nullopt, [&] {
-    return LimitRule{
-        .name = "envoy:ratelimit", .rate = rate, .algorithm = Algorithm::fixed_window, .per = {"descriptor"}};
+    rules::Limit limit{{.name = "envoy:ratelimit",
+                        .rate = {rate.count + 1, rate.period},
+                        .algorithm = Algorithm::fixed_window,
+                        .per = {"descriptor"}}};
+    limit.spare = 1;
+    return limit;
   });
 }
 

@@ -20,12 +20,12 @@ class AdHocPolicies {
  public:
   /// A token bucket for each `db` and `key`. Throws RulesError for numbers out of range.
   const rules::Policy& throttle(Rate rate, std::int64_t burst);
-  /// A fixed window for each `descriptor`. The period is one of Envoy's units.
+  /// A fixed window for each `descriptor`, with one spare unit. The period is one of Envoy's units.
   const rules::Policy& window(Rate rate);
 
  private:
-  template <class MakeRule>
-  const rules::Policy& find(Rate rate, std::optional<std::int64_t> burst, MakeRule make_rule);
+  template <class MakeLimit>
+  const rules::Policy& find(Rate rate, std::optional<std::int64_t> burst, MakeLimit make_limit);
 
   absl::flat_hash_map<std::tuple<std::int64_t, std::int64_t, std::optional<std::int64_t>>,
                       std::shared_ptr<const rules::Rulebook>>

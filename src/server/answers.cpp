@@ -1,5 +1,7 @@
 #include "server/answers.hpp"
 
+#include <algorithm>
+
 #include "store/step.hpp"
 
 namespace penstock::server {
@@ -20,14 +22,17 @@ std::size_t Answers::check(engine::Job& job) {
   const std::size_t position = decisions_.size();
   DecisionCallback done = [this, position](const Decision& later) {
     decisions_[position] = later;
-    if (undecided_ == 1 && !later.degraded) context_.store_heard_at = Steady::now();
+    if (undecided_ == 1 && !later.degraded) {
+      context_.store_heard_at = Steady::now();
+      context_.quickest_answer = std::min(context_.quickest_answer, context_.store_heard_at - asked_at_);
+    }
     arrived();
   };
   if (std::optional<Decision> decision = context_.desk.check(job, done)) {
     decisions_.push_back(std::move(*decision));
   } else {
     decisions_.push_back(store::unavailable());
-    ++undecided_;
+    if (undecided_++ == 0) asked_at_ = Steady::now();
   }
   return position;
 }

@@ -43,6 +43,7 @@ class Answers {
   std::vector<Decision> decisions_;
   std::vector<Receipt> receipts_;
   std::size_t undecided_ = 0;
+  Steady::time_point asked_at_;
 };
 
 }  // namespace penstock::server

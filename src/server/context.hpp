@@ -40,6 +40,8 @@ struct Context {
   AdHocPolicies ad_hoc;
   /// When Redis last finished deciding a request for this thread.
   Steady::time_point store_heard_at;
+  /// The least time that it has taken to.
+  Steady::duration quickest_answer = Steady::duration::max();
 
   // Memory to reuse, for requests that are being taken to the desk.
   engine::Job job;

@@ -14,7 +14,9 @@ namespace {
 constexpr std::size_t nowhere = std::string_view::npos;
 
 std::string_view without_host(std::string_view target) {
-  if (!skip(target, "http://") && !skip(target, "https://")) return target;
+  const std::size_t colon = target.starts_with('/') ? nowhere : target.find("://");
+  if (colon == nowhere) return target;
+  target.remove_prefix(colon + 3);
   const std::size_t slash = target.find('/');
   return slash == nowhere ? "/" : target.substr(slash);
 }
@@ -54,6 +56,26 @@ std::string_view normalised_path(std::string_view target, std::string& storage) 
   }
   resolve_last_segment(storage);
   return storage;
+}
+
+bool has_disputed_segment(std::string_view target) {
+  std::string_view path = target.substr(0, target.find_first_of("?#"));
+  if (path.find_first_of("%;") == nowhere) return false;
+  std::string segment;
+  while (!path.empty()) {
+    std::string_view raw = take_until(path, '/');
+    segment.assign(1, '/');
+    while (!raw.empty()) {
+      const std::optional<char> decoded = take_encoded_byte(raw, "%");
+      segment += decoded ? *decoded : take_letter(raw);
+    }
+    segment += '/';
+    if (segment != "/../" && segment.find("/../") != nowhere) return true;
+    if (segment.starts_with("/.;") || segment.starts_with("/..;") ||
+        (segment.starts_with("/;") && !path.empty()))
+      return true;
+  }
+  return false;
 }
 
 std::string_view client_address(std::string_view text) {

@@ -11,6 +11,10 @@ namespace penstock {
 /// that no other spelling of a path escapes its limit. The result views `target` or `storage`.
 std::string_view normalised_path(std::string_view target, std::string& storage);
 
+/// Whether servers differ on where the path leads: it has `..` beside an encoded slash, or a segment that is
+/// `.`, `..` or empty once its `;parameters` are gone.
+bool has_disputed_segment(std::string_view target);
+
 /// The address without its port. Of an X-Forwarded-For list it is the last, since clients can forge the rest.
 std::string_view client_address(std::string_view text);
 

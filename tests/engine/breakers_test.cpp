@@ -229,6 +229,7 @@ TEST_P(Breakers, AProbeThatIsRefusedIgnoredDroppedOrLostIsHandedOutAgain) {
   EXPECT_TRUE(refuses(fleet[1]));
   fleet.advance(1us);
   EXPECT_EQ(fleet[1].report(lost[0], failure).status, TicketStatus::lapsed);
+  EXPECT_THAT(fleet[1].log.back(), HasSubstr("reported after its ticket_ttl"));
   EXPECT_TRUE(fleet[1].call("it", success));
   EXPECT_FALSE(is_open(fleet));
 }
@@ -246,6 +247,21 @@ TEST_P(Breakers, AResultCountsOnlyInTheStateOfItsTicket) {
   fleet.settle();
   for (std::size_t i = 0; i < 40; ++i) fleet[i].report(old[i], i == 0 ? Report::throttled(1min) : failure);
   EXPECT_FALSE(is_open(fleet));
+}
+
+TEST_P(Breakers, OfPausesAskedForTogetherTheLongestHolds) {
+  for (const Micros apart : {0ms, 200ms}) {
+    Fleet fleet{breaker(""), GetParam()};
+    const std::vector<std::string> held = tickets(fleet, 3);
+    const Instant longest_ends = fleet.now() + apart + 1min;
+    for (const auto& [node, pause] : {std::pair{0, 1s}, {1, 60s}, {2, 2s}}) {
+      fleet[node].report(held[node], Report::throttled(pause));
+      fleet.advance(apart);
+    }
+    fleet.settle();
+    for (std::size_t node = 0; node < 3; ++node)
+      EXPECT_EQ(fleet[node].check("it").retry_after, longest_ends - fleet.now());
+  }
 }
 
 TEST_P(Breakers, TrafficRampsUpAfterItCloses) {

@@ -198,6 +198,35 @@ TEST(ClusterFaults, ADeadShardDegradesItsOwnKeysOnly) {
   EXPECT_TRUE(eventually([&] { return degraded(newcomer) == its_keys; }));
 }
 
+TEST(ClusterFaults, APolicyAcrossSlotsWithAFrozenShardIsDegradedAndLeaksNoSlot) {
+  RedisCluster cluster{{}};
+  const Engine engine{Rules::parse(R"(
+    limits: {slot: {concurrency: 1, per: user, ticket_ttl: 1h}, site: {rate: 99/h}}
+    policies: {both: {limits: [slot, site]}})"),
+                      {.redis = cluster[0].url(), .store_timeout = 1s}};
+  const auto shard_with = [&](const char* type) {
+    return std::ranges::find_if(cluster.nodes(), [&](RedisServer& node) {
+      return node.call({"SCAN", "0", "MATCH", "penstock:1{*", "COUNT", "999", "TYPE", type}).size() > 1;
+    });
+  };
+  // Finds a user whose slot is on another shard than the site's count.
+  int user = 0;
+  auto frozen = shard_with("zset");
+  for (; frozen == cluster.nodes().end() || frozen == shard_with("string"); ++user) {
+    const Decision decision = engine.policy("both").check({{"user", user}});
+    frozen = shard_with("zset");
+    decision.ticket.report(Outcome::ignore);
+  }
+
+  frozen->process().signal(SIGSTOP);
+  EXPECT_TRUE(engine.policy("both").check({{"user", user - 1}}).degraded);
+  frozen->process().signal(SIGCONT);
+  EXPECT_TRUE(eventually([&] {
+    const Decision look = engine.policy("slot").check({{"user", user - 1}}, {.cost = 0});
+    return look.allowed && !look.degraded;
+  }));
+}
+
 TEST(ClusterFaults, AClusterOverTlsIsRecognisedWhenItFirstAnswers) {
   support::Authority authority;
   RedisCluster cluster{{.arguments = authority.redis_arguments("DNS:cache.test")}};

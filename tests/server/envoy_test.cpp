@@ -284,12 +284,50 @@ TEST(Grpc, OverloadIsOverTheLimitAndSilenceIsAnError) {
   send(hurried_call(3));
   std::this_thread::sleep_for(16ms);
   context.store_heard_at = server::Steady::now() + 1h;
+  EXPECT_THAT(send(""), testing::AllOf(testing::Ne(""), testing::Not(HasSubstr(over_limit))))
+      << "Redis is too far away";
+
+  send(hurried_call(5));
+  std::this_thread::sleep_for(16ms);
+  context.quickest_answer = 1ms;
   EXPECT_THAT(send(""), HasSubstr(over_limit));
 
-  send(whole_call(5));
+  send(whole_call(7));
   for (const DecisionCallback& done : lane.waiting) done(overloaded);
   EXPECT_THAT(send(""), HasSubstr(over_limit));
   EXPECT_FALSE(conversation->owed());
+}
+
+TEST(EnvoyJson, WithoutRedisAWindowAdmitsItsShareAndASpentOneStaysSpent) {
+  support::RedisServer redis;
+  const support::Scratch scratch;
+  const std::string rules = scratch.write("rules.yaml", R"(
+    domain: d
+    descriptors:
+      - {key: none, rate_limit: {unit: year, requests_per_unit: 0}}
+      - {key: one, rate_limit: {unit: year, requests_per_unit: 1}}
+      - {key: ten, rate_limit: {unit: year, requests_per_unit: 10}})");
+  const auto admitted = [](const support::PenstockServer& server, const char* key, int calls) {
+    Client client{server.port()};
+    int count = 0;
+    for (int i = 0; i < calls; ++i) {
+      count +=
+          client.call("POST /json", R"({"domain": "d", "descriptors": [)" + one(key, "x") + "]}").status ==
+                  200
+              ? 1
+              : 0;
+    }
+    return count;
+  };
+  const support::PenstockServer early{{"--rules", rules, "--redis", redis.url(), "--store-timeout", "30s"}};
+  EXPECT_EQ(admitted(early, "ten", 10), 10);
+  redis.kill();
+  EXPECT_EQ(admitted(early, "ten", 10), 0);
+
+  const support::PenstockServer late{{"--rules", rules, "--redis", redis.url(), "--expected-nodes", "3"}};
+  EXPECT_EQ(admitted(late, "none", 10), 0);
+  EXPECT_EQ(admitted(late, "one", 10), 1);
+  EXPECT_EQ(admitted(late, "ten", 10), 3);
 }
 
 TEST(EnvoyJson, ALimitThatDeniesWithoutRedisDoesNotFailOpen) {

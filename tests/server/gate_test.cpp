@@ -57,6 +57,22 @@ TEST(Gate, ReadsTheRequestFromHeadersOrAsEnvoySendsIt) {
   EXPECT_TRUE(reads("plan", "free", "GET /v1/gate/it", from));
 }
 
+TEST(Gate, APathLimitIsNotDodgedByADisputedOrMissingPath) {
+  const LocalServer server{"limits: {it: {rate: 0/s, when: {path: '/login*'}}}"};
+  const auto status_of = [&](std::string_view path) {
+    const std::string uri = path.empty() ? "" : fmt::format("X-Forwarded-Uri: {}\r\n", path);
+    return Client{server.port()}.call("GET /v1/gate/it", "", "X-Forwarded-For: 192.0.2.1\r\n" + uri).status;
+  };
+  for (const char* path :
+       {"", "/login;%2f..%2fx", "/login/..%2Fx", "/;/login", "/.;/login", "/x/%2e.;a/login"}) {
+    EXPECT_EQ(status_of(path), 400) << path;
+  }
+  for (const char* path : {"HTTP://a/login", "/x/%2e%2e/login", "/login;a"})
+    EXPECT_EQ(status_of(path), 429) << path;
+  for (const char* path : {"/;jsessionid=1", "/a%2Fb/..c;d", "/a?next=..%2flogin"})
+    EXPECT_EQ(status_of(path), 200) << path;
+}
+
 TEST(Gate, RefusesWhatItCannotBelieveAndChargesNothing) {
   const LocalServer server{R"(
     limits: {it: {rate: 1/h, per: user}, slots: {concurrency: 1}}

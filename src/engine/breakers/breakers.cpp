@@ -74,11 +74,12 @@ class Breakers::Visit {
   Entry* entry_ = nullptr;
 };
 
-Breakers::Breakers(const FleetClock& clock, const store::Census* census, Log log, BreakerCallback on_change)
+Breakers::Breakers(const FleetClock& clock, store::Census* census, Log log, BreakerCallback on_change)
     : clock_(clock), census_(census), log_(std::move(log)), on_change_(std::move(on_change)) {}
 
 std::optional<Circuit::Admission> Breakers::admit(const rules::Breaker& breaker, const KeyId& key,
                                                   std::string_view values, bool looks) {
+  if (census_ != nullptr) census_->note_use(breaker.name);
   Visit visit{*this, key, breaker};
   if (!visit) return std::nullopt;
   if (visit->values.empty() && !values.empty()) visit->values = values.substr(0, max_kept_value_bytes);
@@ -111,6 +112,16 @@ Breakers::Micros Breakers::hear_of_probes(const rules::Breaker& breaker, const P
     if (may_be_sick) circuit.fail_probe(passage.epoch);
     circuit.hear_of_probes(context, passage.epoch, ended);
   });
+}
+
+void Breakers::note_lapsed_probe(const rules::Breaker& breaker, const Passage& passage) {
+  const Visit visit{*this, passage.circuit};
+  if (!visit || visit->circuit.state().epoch != passage.epoch) return;
+  if (std::exchange(visit->warned_in_epoch, passage.epoch) == passage.epoch) return;
+  log_(LogLevel::error, std::string{"breaker \""}
+                            .append(breaker.name.text)
+                            .append("\": a probe was reported after its ticket_ttl, and does not count; "
+                                    "renew such calls, or raise it"));
 }
 
 Breakers::Entry* Breakers::add(Shard& shard, const KeyId& key, std::size_t room) {

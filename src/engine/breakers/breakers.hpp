@@ -29,7 +29,7 @@ class Breakers {
   static constexpr std::size_t max_circuits = 100'000;
 
   /// Without a census there is no fleet, and no board.
-  Breakers(const FleetClock& clock, const store::Census* census, Log log, BreakerCallback on_change);
+  Breakers(const FleetClock& clock, store::Census* census, Log log, BreakerCallback on_change);
 
   /// Empty if there is no room for the circuit. `values` are packed.
   std::optional<Circuit::Admission> admit(const rules::Breaker& breaker, const rules::KeyId& key,
@@ -40,6 +40,9 @@ class Breakers {
                   Instant now);
   Micros hear_of_probes(const rules::Breaker& breaker, const Passage& passage, algorithms::Counts ended,
                         bool failed_here = false);
+
+  /// Logs it, once in a round, as a breaker whose probes always lapse never closes.
+  void note_lapsed_probe(const rules::Breaker& breaker, const Passage& passage);
 
   // For the one thread that deals with the board. A round is begin_round, then exchanges while there is more.
   void begin_round();
@@ -57,6 +60,7 @@ class Breakers {
     std::string values{};
     BreakerPhase announced = BreakerPhase::closed;
     Instant announced_until{};
+    std::optional<std::uint64_t> warned_in_epoch{};
     bool listed = false;
   };
   struct alignas(64) Shard {
@@ -79,7 +83,7 @@ class Breakers {
   void propose_again();
 
   const FleetClock& clock_;
-  const store::Census* census_;
+  store::Census* census_;
   Log log_;
   BreakerCallback on_change_;
   std::atomic<bool> linked_{false};

@@ -26,6 +26,12 @@ constexpr Circuit::Micros per_key_note_memory = 1min;
 constexpr Circuit::Micros head_start = 250ms;
 constexpr Circuit::Micros retry_during_ramp = 100ms;
 
+/// Whether a proposal that has lost to another is still worth making.
+bool outranks(const BreakerState& ours, const BreakerState& theirs) {
+  if (ours.epoch != theirs.epoch) return ours.epoch > theirs.epoch;
+  return ours.grounds.cause == algorithms::Cause::throttled && theirs.open && ours.until > theirs.until;
+}
+
 }  // namespace
 
 Circuit::Admission Circuit::admit(const Context& context, bool looks) {
@@ -66,7 +72,16 @@ void Circuit::weigh(const Context& context, bool failed) {
 }
 
 void Circuit::throttle(const Context& context, std::uint64_t epoch, std::optional<Micros> pause) {
-  if (epoch == state_.epoch) change(context.settings.throttled(state_, pause, context.now), context.linked);
+  BreakerState next = context.settings.throttled(state_, pause, context.now);
+  if (epoch != state_.epoch) {
+    // Calls that were under way together are throttled together, and the longest pause is the one to keep.
+    const bool same_pause = epoch == epoch_before_ && state_.grounds.cause == algorithms::Cause::throttled &&
+                            context.now < state_.until;
+    if (!same_pause || next.until <= state_.until) return;
+    next.epoch = state_.epoch;
+    next.since = state_.since;
+  }
+  change(next, context.linked);
 }
 
 void Circuit::hear_of_probes(const Context& context, std::uint64_t epoch, algorithms::Counts ended) {
@@ -145,7 +160,7 @@ void Circuit::adopt(const BreakerState& shared, Instant version, Instant now) {
   const bool same_epoch = shared.epoch == shared_.epoch;
   shared_ = shared;
   version_ = version;
-  if ((own() && same_epoch) || (proposed() && state_.epoch > shared.epoch)) return;
+  if ((own() && same_epoch) || (proposed() && outranks(state_, shared))) return;
   const bool was_sick = own() && state_.open;
   standing_ = Standing::agreed;
   install(shared);
@@ -182,6 +197,7 @@ void Circuit::install(const BreakerState& next) {
   if (next.epoch != state_.epoch || next.open != state_.open) {
     stands_back_ = probes_failed_here_ > 0 && probes_failed_here_ >= next.grounds.counts.failures;
     probes_failed_here_ = 0;
+    epoch_before_ = state_.epoch;
     tally_ = {};
     ended_probes_ = {};
     watching_since_.reset();

@@ -96,6 +96,7 @@ class Circuit {
 
   algorithms::BreakerState shared_;
   Instant version_{};
+  std::uint64_t epoch_before_ = 0;
   algorithms::Counts ended_probes_;
   std::int64_t probes_failed_here_ = 0;
   /// It may be the one sick node, so it lets the others have the first chance at the probes.

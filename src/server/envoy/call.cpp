@@ -24,6 +24,9 @@ std::uint32_t for_the_wire(std::int64_t count) {
   return static_cast<std::uint32_t>(std::clamp<std::int64_t>(count, 0, most_on_the_wire));
 }
 
+/// Room for this many descriptors is kept between requests.
+constexpr std::size_t kept_parts = 8;
+
 Failure invalid(std::string cause) { return {Failure::Kind::invalid, std::move(cause)}; }
 
 std::int64_t cost_of(const Request& request, const Descriptor& descriptor) {
@@ -176,8 +179,7 @@ void Call::count_in_window(Request& request, std::size_t index) {
   name_counter(counter, request.domain, request.entries_of(request.descriptors[index]));
   Part& part = parts_[index];
   const Limit& limit = *response_.statuses[index].current_limit;
-  const rules::Policy& window =
-      context_.ad_hoc.window({std::int64_t{limit.requests_per_unit} + 1, units[limit.unit].length});
+  const rules::Policy& window = context_.ad_hoc.window({limit.requests_per_unit, units[limit.unit].length});
   const std::array attributes{Attribute{"descriptor", counter}};
   // The cost and the attribute have been brought within their bounds.
   static_cast<void>(engine::make_job(
@@ -185,6 +187,13 @@ void Call::count_in_window(Request& request, std::size_t index) {
       {part.refund ? Action::refund : Action::charge, std::span<const Attribute>{attributes}, part.cost},
       context_.job));
   part.check = answers_.check(context_.job);
+}
+
+void Call::reset() {
+  answers_.clear();
+  if (parts_.capacity() <= kept_parts) return;
+  std::vector<Part>{}.swap(parts_);
+  response_ = {};
 }
 
 bool Call::finish(bool silent) {

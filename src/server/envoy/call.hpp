@@ -38,6 +38,8 @@ class Call {
   /// no verdict.
   bool finish(bool silent = false);
   [[nodiscard]] const Response& response() const { return response_; }
+  /// Once it is decided: lets go of what a large request took.
+  void reset();
 
  private:
   /// What one descriptor comes to.

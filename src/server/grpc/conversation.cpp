@@ -20,8 +20,6 @@ constexpr std::uint32_t max_streams = 1024;
 constexpr std::size_t spare_streams = 128;
 constexpr std::int32_t window_bytes = 1 << 20;
 constexpr std::size_t input_bytes = 16384;
-/// What a connection's messages may hold while they arrive, without counting against the server's bound.
-constexpr std::size_t message_allowance = 65536;
 
 constexpr std::string_view answer_to_http_1 =
     "HTTP/1.1 400 Bad Request\r\nContent-Type: text/plain\r\nConnection: close\r\n\r\n"
@@ -273,15 +271,18 @@ class GrpcConversation final : public Conversation {
         nghttp2_submit_rst_stream(http2_.get(), NGHTTP2_FLAG_NONE, stream.id, NGHTTP2_CANCEL);
         stream.deadline = Steady::time_point::max();
       } else {
-        // If Redis answered others in the second half of the wait, this is overload and not an outage.
-        stream.unary.cut_short(context_.store_heard_at > stream.began + (now_ - stream.began) / 2);
+        // It is overload if Redis answered others in the second half of the wait, and is near enough to have
+        // been in time.
+        const Steady::duration waited = now_ - stream.began;
+        stream.unary.cut_short(context_.store_heard_at > stream.began + waited / 2 &&
+                               context_.quickest_answer < waited);
         respond_if_ready(stream);
       }
     }
   }
 
   Context& context_;
-  Quota allowance_{message_allowance};
+  Allowance allowance_;
   std::list<Stream> streams_;
   std::list<Stream> spare_;
   std::size_t owed_ = 0;

@@ -46,6 +46,7 @@ void forget(std::string& text) {
 
 void Unary::reset() {
   head_ = {};
+  call_.reset();
   drop_message();
   replied_ = false;
   reply_.http_status = "200";
@@ -106,8 +107,9 @@ void Unary::read_prefix() {
   } else if (message_size_ > (head_.method == Method::health_check ? kept_bytes : max_message_bytes)) {
     fail(Code::resource_exhausted, "the message is too large: the bound is 1 MiB, or 512 bytes for health");
   } else {
-    room_ = allowance_.take(message_size_);
-    if (!room_) room_ = context_.body_memory.take(message_size_);
+    room_ = allowance_.own.take(message_size_);
+    if (!room_) borrowed_ = allowance_.credit.take(message_size_);
+    if (borrowed_) room_ = context_.body_memory.take(message_size_);
     if (!room_) fail(Code::resource_exhausted, "too many large messages are arriving at once");
   }
 }
@@ -201,6 +203,7 @@ void Unary::drop_message() {
   forget(message_);
   message_size_ = 0;
   room_.reset();
+  borrowed_.reset();
 }
 
 }  // namespace penstock::server::grpc

@@ -24,7 +24,6 @@ enum class Code : std::uint8_t {
   resource_exhausted = 8,
   unimplemented = 12,
   internal = 13,
-  unavailable = 14,
   unauthenticated = 16,
 };
 
@@ -35,11 +34,17 @@ struct Reply {
   std::string text{};
 };
 
+/// One connection's room for messages that are still arriving.
+struct Allowance {
+  Quota own{std::size_t{64} << 10U};
+  /// How much it may take of the bound that all connections share.
+  Quota credit{std::size_t{4} << 20U};
+};
+
 /// Takes a request piece by piece. Once it has a reply() it ignores the rest.
 class Unary {
  public:
-  /// Messages that are still arriving draw on `allowance` and, past that, on the server's bound.
-  Unary(Context& context, Quota& allowance, std::function<void()> on_decided)
+  Unary(Context& context, Allowance& allowance, std::function<void()> on_decided)
       : context_(context), allowance_(allowance), call_(context, std::move(on_decided)) {}
 
   /// For another request. It must not be owed.
@@ -84,13 +89,14 @@ class Unary {
   void drop_message();
 
   Context& context_;
-  Quota& allowance_;
+  Allowance& allowance_;
   envoy::Call call_;
 
   Head head_;
   std::string message_;
   std::size_t message_size_ = 0;
   Quota::Share room_;
+  Quota::Share borrowed_;
   bool replied_ = false;
   Reply reply_;
 };

@@ -131,6 +131,7 @@ std::optional<Problem> Exchange::begin_at_gate(const Request& request, std::stri
   if (policy == nullptr) return unknown(book, name);
   if (policy->reports)
     return as_problem(fmt::format("{} needs its calls reported, which a proxy cannot do", quote(name)));
+  if (auto problem = context_.gate.unsent_part(*policy)) return problem;
   if_refused_ = static_cast<Status>(book.gate().deny_status);
   return begin_decision(*policy, {.attributes = context_.gate.attributes()}, true);
 }

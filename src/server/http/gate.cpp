@@ -3,6 +3,7 @@
 #include <absl/strings/ascii.h>
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "text/forwarded.hpp"
@@ -82,6 +83,8 @@ std::optional<Problem> GateReader::read_request_line(const Request& request, std
     target = suffix;
   }
 
+  if (has_disputed_segment(target))
+    return bad("the path has a dot or empty segment that servers read in different ways");
   if (!method.empty()) {
     absl::AsciiStrToUpper(&method_.assign(method));
     attributes_.emplace_back("method", method_);
@@ -92,6 +95,19 @@ std::optional<Problem> GateReader::read_request_line(const Request& request, std
     absl::AsciiStrToLower(&host_.assign(split_host(host).host));
     if (host_.ends_with('.')) host_.pop_back();
     attributes_.emplace_back("host", host_);
+  }
+  return std::nullopt;
+}
+
+std::optional<Problem> GateReader::unsent_part(const rules::Policy& policy) const {
+  for (const rules::Limit* limit : policy.limits) {
+    for (const rules::Matcher& matcher : limit->when) {
+      const std::string_view name = matcher.attribute();
+      const bool from_proxy = name == "ip" || name == "method" || name == "path" || name == "host";
+      if (!from_proxy || std::ranges::count(attributes_, name, &Attribute::name) > 0) continue;
+      return bad(fmt::format("limit {} depends on {}, and the proxy sent no X-Forwarded header for it",
+                             quote(limit->name.text), quote(name)));
+    }
   }
   return std::nullopt;
 }

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "rules/gate.hpp"
+#include "rules/rulebook.hpp"
 #include "server/http/problem.hpp"
 #include "server/http/request.hpp"
 
@@ -21,6 +21,8 @@ class GateReader {
                               const std::string& peer_address);
   /// Its text views this, the rules or the request, until the next call.
   [[nodiscard]] const std::vector<Attribute>& attributes() const { return attributes_; }
+  /// After read. A condition on what the proxy did not send would silently never hold.
+  [[nodiscard]] std::optional<Problem> unsent_part(const rules::Policy& policy) const;
 
  private:
   std::optional<Problem> read_ip(const rules::Gate& gate, const Request& request);

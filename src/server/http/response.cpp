@@ -187,8 +187,9 @@ void write_renewal(std::string& out, TicketStatus status, Framing framing) {
     write_problem(out, overloaded("Redis did not answer, so the ticket may not have been renewed"), framing);
   } else {
     write_problem(out,
-                  {Status::gone,
-                   status == TicketStatus::lapsed ? "the ticket has lapsed" : "the ticket has been reported"},
+                  {Status::gone, status == TicketStatus::lapsed
+                                     ? "the ticket has lapsed"
+                                     : "the ticket has been reported, or Redis has lost its slot"},
                   framing);
   }
 }

@@ -67,6 +67,8 @@ bool Handshake::answer(Words words, std::string& out) {
     reply.error(needs_token);
   } else if ((is("PING") && arguments.size() <= 1) || (is("ECHO") && arguments.size() == 1)) {
     ping(arguments, reply);
+  } else if (is("PING") || is("ECHO")) {
+    reply.error("ERR wrong number of arguments");
   } else if (is("SELECT")) {
     select(arguments, reply);
   } else if (is("CLIENT")) {

@@ -71,6 +71,12 @@ Decision Fallback::apply(const Demand& demand) {
   } else if (!parts.empty()) {
     decision = counters_.apply({demand.action, {parts.data(), parts.size()}, demand.ticket});
   }
+  if (spent && demand.action == Action::charge) {
+    decision = *spent;
+    decision.allowed = true;
+    decision.reason = Reason::ok;
+    decision.retry_after = milliseconds{0};
+  }
   decision.degraded = true;
   return decision;
 }

@@ -97,7 +97,7 @@ void Batch::replay(const Entry& entry, Instant now) {
   decisions_.push_back(step({entry.action, part(claims_, entry), entry.ticket}, counters, now));
   for (std::size_t i = 0; i < keys.size(); ++i) {
     keys_[keys[i]].refused |= !decisions_.back().allowed;
-    keys_[keys[i]].emptied |= decisions_.back().remaining == 0;
+    keys_[keys[i]].emptied |= decisions_.back().remaining <= keys_[keys[i]].limit->spare;
     const auto* ledger = std::get_if<algorithms::Ledger*>(&counters[i].state);
     if (ledger != nullptr && !(*ledger)->entries().empty()) {
       marks_[entry.first_claim + i] = (*ledger)->entries().back().expires;
@@ -123,7 +123,7 @@ void Batch::tell_spent_keys(Instant now) {
 
 void Batch::tell_fallback(std::size_t key_number, Instant now) {
   const Key& key = keys_[key_number];
-  const Claim look{key.limit, key.fingerprint, 1, 0};
+  const Claim look{key.limit, key.fingerprint, 1 + key.limit->spare, 0};
   if (key.refused || key.emptied) {
     fallback_.remember(look, step({Action::take, {&look, 1}}, {snapshots_[key_number].counter()}, now));
   } else {

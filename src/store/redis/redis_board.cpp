@@ -77,13 +77,15 @@ void RedisBoard::exchange(const Posting& posting, Callback done) {
   arguments.begin(call.keys.size());
   for (const std::string& key : call.keys) arguments.add(key);
   for (const std::string& argument : call.arguments) arguments.add(argument);
-  client_.run(
-      script, redis::slot_of(call.keys.front()), arguments,
-      [this, done = std::move(done)](std::optional<redis::Reply> reply) {
-        if (reply && reply->is_error())
-          store_.warn(std::string{"breakers and node counts cannot be shared: "}.append(reply->text()));
-        done(reply ? news_in(*reply) : std::nullopt);
-      });
+  client_.run(script, redis::slot_of(call.keys.front()), arguments,
+              [this, done = std::move(done)](std::optional<redis::Reply> reply) {
+                if (reply && reply->is_error())
+                  store_.warn(
+                      std::string{"warning: breakers and node counts are not shared. An ACL needs the "
+                                  "commands and keys in docs/redis.md. Redis said: "}
+                          .append(reply->text()));
+                done(reply ? news_in(*reply) : std::nullopt);
+              });
 }
 
 }  // namespace penstock::store

@@ -11,6 +11,8 @@ namespace {
 
 using algorithms::Micros;
 
+constexpr std::chrono::milliseconds time_after_silence{15};
+
 /// The higher, the earlier.
 int rank_of(const Claim& claim) {
   return claim.need > claim.limit->size() ? std::numeric_limits<int>::max()
@@ -134,6 +136,8 @@ void Relay::hear(const Decision& decision, std::span<const Instant> marks) {
 }
 
 void Relay::hear_away() {
+  // Silence has used up the timeout, and the legs that are left must not be taken for overload.
+  since_ = std::max(since_, Steady::now() - store_.settings().access.timeout + time_after_silence);
   next_ += leg_.claims.size();
   for (std::size_t i = 0; i < leg_.claims.size(); ++i) away_.add(leg_.claims[i], leg_.keys[i]);
 }
@@ -145,6 +149,8 @@ void Relay::hear_overload() {
 
 Decision Relay::conclude() {
   if (decision_.allowed && !away_.claims.empty()) merge(store_.without_redis(task_of(away_).demand));
+  // Even on a refusal, as a leg that went unanswered may hold a slot, which the engine then frees.
+  decision_.degraded |= !away_.claims.empty();
   return decision_;
 }
 

@@ -43,18 +43,18 @@ local head = tonumber(call('ZRANGE', feed, -1, -1, 'WITHSCORES')[2]) or 0
 local lost_state = head < cursor
 if lost_state then cursor = 0 end
 
-local topics = {}
+local topics, forgotten = {}, now - record_life * 1000
 for i = 1, posted do
   local topic, expected, record = text(), number(), text()
   topics[i] = topic
-  if stamp_of(call('HGET', records, topic)) <= math.max(expected, now - record_life * 1000) then
+  if stamp_of(call('HGET', records, topic)) <= math.max(expected, forgotten) then
     head = math.max(head + 1, now)
     call('HSET', records, topic, pack('<I7', head) .. record)
     call('ZADD', feed, format('%d', head), topic)
   end
 end
 if posted > 0 then
-  local stale = call('ZRANGEBYSCORE', feed, '-inf', format('%d', now - record_life * 1000), 'LIMIT', 0, 2 * posted)
+  local stale = call('ZRANGEBYSCORE', feed, '-inf', format('%d', forgotten), 'LIMIT', 0, 2 * posted)
   if #stale > 0 then
     call('ZREM', feed, unpack(stale))
     call('HDEL', records, unpack(stale))
@@ -64,7 +64,8 @@ if posted > 0 then
 end
 
 if cursor < head then
-  local changes = call('ZRANGEBYSCORE', feed, format('(%d', cursor), '+inf', 'WITHSCORES', 'LIMIT', 0, MAX_CHANGES)
+  local after = format('(%d', cursor)
+  local changes = call('ZRANGEBYSCORE', feed, after, '+inf', 'WITHSCORES', 'LIMIT', 0, MAX_CHANGES)
   for i = 1, #changes, 2 do topics[#topics + 1], cursor = changes[i], changes[i + 1] + 0 end
 end
 local current = #topics > 0 and call('HMGET', records, unpack(topics)) or {}
