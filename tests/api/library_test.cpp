@@ -233,7 +233,9 @@ TEST(LibraryBounds, PastTheBoundOnWaitingChecksTheAnswerIsUnavailable) {
   const Policy site = engine.policy("site");
   stall.emplace(site);
   for (int i = 0; i < 65'537; ++i)
-    site.check_async({}, [&](const Decision& decision) { unavailable += decision.degraded ? 1 : 0; });
+    site.check_async({}, [&](const Decision& decision) {
+      unavailable += decision.reason == Reason::unavailable && !decision.degraded ? 1 : 0;
+    });
   EXPECT_EQ(unavailable, 1);
   stall->end();
 }

@@ -374,6 +374,7 @@ TEST(BreakersInAFleet, ASickNodeThatFailsFastCannotHoldTheFleetOpen) {
   fleet[1].call("it", Report::throttled(300ms));
   for (int second = 0; second < 4; ++second) skewed_second(fleet, failure, success);
   EXPECT_EQ(fleet[1].changes.back().to, BreakerPhase::closed);
+  EXPECT_EQ(std::ranges::count(fleet[1].changes, BreakerPhase::closed, &BreakerChange::to), 1);
   EXPECT_TRUE(fleet[0].changes.back().this_node_only);
 }
 

@@ -148,7 +148,10 @@ void Circuit::judge(const Context& context, std::span<const std::string> others_
   nodes.front() = Evidence::of(tally_, context.now, settings.window);
 
   if (const auto finding = watching_since_ ? fleet_outage(nodes, settings.standard(state_)) : std::nullopt) {
-    change(settings.tripped(state_, finding->grounds, context.now), !finding->this_node_only);
+    // Just after closing, the others have had no time to show that they are healthy.
+    const bool own_relapse = stands_back_ && context.now < state_.since + settings.window &&
+                             outage(nodes.front(), settings.standard(state_));
+    change(settings.tripped(state_, finding->grounds, context.now), !finding->this_node_only && !own_relapse);
   } else if (std::exchange(review_due_, false) && settings.may_tighten(state_, context.now)) {
     if (const auto next = settings.tightened(state_, Evidence::sum(nodes).window, context.now))
       change(*next, true);
@@ -195,7 +198,8 @@ void Circuit::change(BreakerState next, bool for_the_fleet) {
 
 void Circuit::install(const BreakerState& next) {
   if (next.epoch != state_.epoch || next.open != state_.open) {
-    stands_back_ = probes_failed_here_ > 0 && probes_failed_here_ >= next.grounds.counts.failures;
+    if (next.open)
+      stands_back_ = probes_failed_here_ > 0 && probes_failed_here_ >= next.grounds.counts.failures;
     probes_failed_here_ = 0;
     epoch_before_ = state_.epoch;
     tally_ = {};

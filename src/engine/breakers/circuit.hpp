@@ -99,7 +99,8 @@ class Circuit {
   std::uint64_t epoch_before_ = 0;
   algorithms::Counts ended_probes_;
   std::int64_t probes_failed_here_ = 0;
-  /// It may be the one sick node, so it lets the others have the first chance at the probes.
+  /// It may be the one sick node, so it lets the others have the first chance at the probes, and blames
+  /// itself first once they have passed.
   bool stands_back_ = false;
   std::int64_t ramp_credit_ = 0;
   std::optional<Instant> watching_since_;
