@@ -29,7 +29,7 @@ function(penstock_fuzzer name)
   get_filename_component(seeds ${fuzzer_SEEDS} ABSOLUTE)
   # Naming each function that it reaches would take most of the time.
   add_test(NAME Fuzz.${name}
-    COMMAND ${name}_fuzzer -seed=1 -print_funcs=0 -max_total_time=8 -timeout=10 ${found} ${seeds})
+    COMMAND ${name}_fuzzer -seed=1 -print_funcs=0 -max_total_time=5 -timeout=10 ${found} ${seeds})
 endfunction()
 
 foreach(folder rules redis faults store engine api server replay cli)

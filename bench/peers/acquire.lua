@@ -1,4 +1,5 @@
--- The usual semaphore on Redis: a sorted set of holders, scored by when they lapse. release.lua is its other half.
+-- The usual semaphore on Redis: a sorted set of holders, scored by when they lapse.
+-- release.lua is its other half.
 --
 -- KEYS: the semaphore. ARGV: the holder, the number of slots, the lease in milliseconds. Returns 1 or 0.
 -- luacheck: read globals redis KEYS ARGV

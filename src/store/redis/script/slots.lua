@@ -1,6 +1,7 @@
 -- Slots and probes, as step.lua needs them. The twin of algorithms/slots.hpp.
 
-local keys, call, try, pack, format, sub = KEYS, redis.call, redis.pcall, struct.pack, string.format, string.sub
+local keys, call, try = KEYS, redis.call, redis.pcall
+local pack, format, sub = struct.pack, string.format, string.sub
 
 local TAKE, RELEASE, RENEW, FAIL_PROBE = 0, 3, 4, 6
 local ENDED_PROBE_LEASE = 3600e6
@@ -84,7 +85,9 @@ return function(values, now, runs, tickets)
     local room = true
     for at = first, last, 4 do
       local index = runs[at]
-      if not before[index] then count(index, runs[at + 3], change[index] and 0 or call('PTTL', keys[index])) end
+      if not before[index] then
+        count(index, runs[at + 3], change[index] and 0 or call('PTTL', keys[index]))
+      end
       if before[index] + change[index] >= runs[at + 1] then room = false end
     end
     return room
