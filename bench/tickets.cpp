@@ -56,7 +56,10 @@ bool check_and_report(const Policy& policy, Attributes attributes) {
 /// A chain of checks and reports. On Redis no answer comes at once, so it does not recurse.
 struct SlotUser {
   void take() {
-    if (faulted || deadline.passed()) return finished.count_down();
+    if (faulted || deadline.passed()) {
+      finished.count_down();
+      return;
+    }
     policy.check_async({{"user", users.next()}}, [this](const Decision& decision) {
       faulted |= !decision.allowed || decision.degraded;
       decision.ticket.report_async(Outcome::success, [this](const Receipt& receipt) {

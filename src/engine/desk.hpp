@@ -26,7 +26,8 @@ class Desk {
   /// and charges too.
   [[nodiscard]] std::optional<Decision> check(Job& job, DecisionCallback& done) {
     std::optional<Decision> decision = check_at_once(job);
-    return decision ? decision : check_later(job, done);
+    if (!decision) decision = check_later(job, done);
+    return decision;
   }
   /// The halves of check, for a caller that would rather not make a callback that it does not need.
   std::optional<Decision> check_at_once(Job& job) {

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "algorithms/units.hpp"
 #include "rules/key_id.hpp"
@@ -47,7 +48,7 @@ class FieldReader {
   }
   std::int64_t number(std::int64_t most = max_number) {
     const std::uint64_t value = bits();
-    return static_cast<std::int64_t>(value > static_cast<std::uint64_t>(most) ? fail() : value);
+    return static_cast<std::int64_t>(std::cmp_greater(value, most) ? fail() : value);
   }
   bool flag() { return number(1) == 1; }
   Instant time() { return Instant{algorithms::Micros{number()}}; }

@@ -88,6 +88,12 @@ std::optional<std::string> find_circuit(const rules::Breaker& breaker, Attribute
   return std::move(reader.fault);
 }
 
+std::optional<std::string> prepare_ticket(const rules::Policy& policy, const Request& request, Job& job) {
+  job.attempt = 1;
+  if (auto fault = policy.retry ? read_attempt(policy, request, job) : std::nullopt) return fault;
+  return policy.breaker != nullptr ? find_circuit(*policy.breaker, request.attributes, job) : std::nullopt;
+}
+
 }  // namespace
 
 std::optional<std::string> make_job(const rules::Policy& policy, const Request& request, Job& job) {
@@ -117,10 +123,7 @@ std::optional<std::string> make_job(const rules::Policy& policy, const Request& 
     }
     if (reader.fault) return std::move(reader.fault);
   }
-  if (!job.reports) return std::nullopt;
-  job.attempt = 1;
-  if (auto fault = policy.retry ? read_attempt(policy, request, job) : std::nullopt) return fault;
-  return policy.breaker != nullptr ? find_circuit(*policy.breaker, request.attributes, job) : std::nullopt;
+  return job.reports ? prepare_ticket(policy, request, job) : std::nullopt;
 }
 
 }  // namespace penstock::engine

@@ -16,7 +16,7 @@ Fleet::Node::Node(Fleet& fleet, Micros clock_error) : loop_(std::make_unique<boo
   options.clock = [&fleet, clock_error] { return fleet.now_ + clock_error; };
   options.on_breaker_change = [this](const BreakerChange& change) { changes.push_back(change); };
   if (fleet.redis_) {
-    store::RedisStore::Settings settings{
+    const store::RedisStore::Settings settings{
         redis::Access{{.redis = fleet.redis_->url(), .store_timeout = options.store_timeout}}, "penstock",
         options.log, [&fleet] { return fleet.now_; }, options.expected_nodes};
     engine_ =

@@ -25,9 +25,11 @@ class BreakerTrials : public testing::Test {
   void generate(double calls_per_second, double seconds, const FailureRate& failure_rate) {
     std::string trace = "time,outcome\n";
     std::exponential_distribution gap{calls_per_second};
-    for (double time = gap(random); time < seconds; time += gap(random)) {
+    double time = gap(random);
+    while (time < seconds) {
       const bool failed = std::bernoulli_distribution{failure_rate(time)}(random);
       fmt::format_to(std::back_inserter(trace), "{:.6f},{}\n", time, failed ? "failure" : "success");
+      time += gap(random);
     }
     file = scratch.write("trace.csv", trace);
   }

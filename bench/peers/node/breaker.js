@@ -2,7 +2,8 @@
 //
 // Prints how many calls that succeed at once get through a closed cockatiel breaker, and in how many seconds.
 // The sampling breaker is the one that counts a failure rate over a window, as penstock's does.
-import { argv } from "node:process";
+import { performance } from "node:perf_hooks";
+import { argv, stdout } from "node:process";
 import { SamplingBreaker, circuitBreaker, handleAll } from "cockatiel";
 
 const breaker = circuitBreaker(handleAll, {
@@ -26,4 +27,4 @@ async function run(seconds) {
 
 // The first run gives the compiler time to optimise.
 await run(0.5);
-console.log((await run(Number(argv[2]))).join(" "));
+stdout.write((await run(Number(argv[2]))).join(" "));

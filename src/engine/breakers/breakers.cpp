@@ -208,7 +208,10 @@ void Breakers::hear(const rules::Rulebook& book, const store::Posting& posting,
     const rules::Breaker* breaker = visit ? book.breaker(visit->breaker) : nullptr;
     if (breaker == nullptr) continue;
     visit.act(*breaker, now, [&](Circuit& circuit, const auto& context) {
-      if (!news) return circuit.note_lost();
+      if (!news) {
+        circuit.note_lost();
+        return;
+      }
       const bool was_proposed = circuit.proposed();
       circuit.judge(context, news->notes.at(i));
       // The fleet should not wait a round to hear of it.

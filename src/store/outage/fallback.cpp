@@ -21,12 +21,12 @@ class Shares {
     if (known_.size() > max_known) known_.clear();
   }
 
-  const rules::Limit& of(const rules::Limit& limit, std::int64_t nodes) {
+  const rules::Limit* of(const rules::Limit& limit, std::int64_t nodes) {
     // Each node probes for itself, and needs all the probes for a verdict.
-    if (nodes == 1 || (limit.slots() != nullptr && limit.slots()->are_probes)) return limit;
+    if (nodes == 1 || (limit.slots() != nullptr && limit.slots()->are_probes)) return &limit;
     std::unique_ptr<const rules::Limit>& share = known_[{limit.serial, nodes}];
     if (!share) share = std::make_unique<const rules::Limit>(limit.share(nodes));
-    return *share;
+    return share.get();
   }
 
  private:
@@ -55,7 +55,7 @@ Decision Fallback::apply(const Demand& demand) {
     if (claim.limit->rule.on_store_error == OnStoreError::allow && (can_fit || demand.action != Action::take))
       continue;
     Claim& part = parts.emplace_back(claim);
-    part.limit = &shares.of(*claim.limit, census_.nodes_using(claim.limit->name));
+    part.limit = shares.of(*claim.limit, census_.nodes_using(claim.limit->name));
     // A cost that only the whole limit could hold passes when the share is full, and leaves a debt.
     if (can_fit) part.need = std::min(claim.need, part.limit->size());
     if (claim.limit->slots() != nullptr) has_given_slots_ = true;

@@ -35,7 +35,7 @@ std::optional<Decision> SpentKeys::refusal(const Demand& take) {
     counters.push_back(snapshots.emplace_back(entry.snapshot).counter());
   }
 
-  const Decision decision = step(take, counters, redis_now);
+  Decision decision = step(take, counters, redis_now);
   const auto looks_ahead = decision.retry_after.value_or(std::chrono::milliseconds{1});
   // Less a millisecond, as retry_after was rounded up.
   if (decision.allowed || redis_now + looks_ahead - std::chrono::milliseconds{1} >= exact_until)
