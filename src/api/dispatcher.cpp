@@ -22,7 +22,7 @@ using Steady = std::chrono::steady_clock;
 
 /// An idle loop still has to notice a dropped connection and make a new one.
 constexpr std::chrono::milliseconds housekeeping_interval{50};
-/// Connecting takes several round trips, so for a while after any event it looks much more often.
+/// Connecting takes several round trips, so while that is under way it looks much more often.
 constexpr std::chrono::milliseconds brisk_interval{2};
 constexpr int brisk_looks = 10;
 /// A blocking caller looks for such events itself, unless the loop ran as lately as this.
@@ -148,10 +148,11 @@ class Dispatcher::Impl {
       if (runner_ != Runner::nobody || !has_work()) {
         work_.wait_for(lock, quiet_looks < brisk_looks ? brisk_interval : housekeeping_interval);
       }
+      quiet_looks = std::min(quiet_looks + 1, brisk_looks);
       if (runner_ != Runner::nobody) continue;
       runner_ = Runner::our_thread;
       lock.unlock();
-      quiet_looks = loop_.poll() > 0 ? 0 : std::min(quiet_looks + 1, brisk_looks);
+      if (loop_.poll() > 0 && lane_ && !lane_->ready()) quiet_looks = 0;
       for (collect(); held_ > 0 || (lane_ && !lane_->idle()); collect()) loop_.run_one();
       lock.lock();
       runner_ = Runner::nobody;
