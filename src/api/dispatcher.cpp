@@ -150,6 +150,8 @@ class Dispatcher::Impl {
       }
       quiet_looks = std::min(quiet_looks + 1, brisk_looks);
       if (runner_ != Runner::nobody) continue;
+      // Callers are running the loop themselves, and taking it would only make the next of them wait.
+      if (!has_work() && Steady::now() - ran_at_ < brisk_interval) continue;
       runner_ = Runner::our_thread;
       lock.unlock();
       if (loop_.poll() > 0 && lane_ && !lane_->ready()) quiet_looks = 0;
