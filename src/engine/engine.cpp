@@ -36,7 +36,10 @@ std::unique_ptr<store::Store> make_store(const Options& options, const Log& log)
   if (options.expected_nodes < 1 || options.expected_nodes > rules::max_nodes) {
     throw Error("the expected nodes must be from 1 to 10000");
   }
-  if (options.redis.empty()) return std::make_unique<store::MemoryStore>(options.max_keys, options.clock);
+  if (options.redis.empty()) {
+    return std::make_unique<store::MemoryStore>(options.max_keys, options.clock,
+                                                std::make_shared<store::Incidents>(log));
+  }
 
   if (options.clock) throw Error("a clock can be given only to the memory store; on Redis, time is Redis's");
   if (options.store_timeout < std::chrono::milliseconds{1} || options.store_timeout > std::chrono::hours{1}) {

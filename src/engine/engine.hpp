@@ -53,6 +53,7 @@ class Engine {
   [[nodiscard]] const Options& options() const { return options_; }
   [[nodiscard]] const Log& log() const { return log_; }
   store::Store& store() { return *store_; }
+  store::Incidents& incidents() { return *store_->incidents(); }
   FleetClock& clock() { return clock_; }
   Breakers& breakers() { return breakers_; }
   Adapters& adapters() { return adapters_; }

@@ -5,10 +5,12 @@
 #include <optional>
 #include <penstock/decision.hpp>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "store/board.hpp"
 #include "store/histogram.hpp"
+#include "store/incidents.hpp"
 #include "store/plan.hpp"
 
 namespace boost::asio {
@@ -62,6 +64,7 @@ class Lane : public Courier {
 /// Where the state of limits lives. Thread-safe.
 class Store {
  public:
+  explicit Store(std::shared_ptr<Incidents> incidents) : incidents_(std::move(incidents)) {}
   virtual ~Store() = default;
 
   /// What answers while it is away. Null if it is in this process, and so has no lanes and no other nodes.
@@ -74,6 +77,11 @@ class Store {
   /// Error if the store rejected it. The lane must outlive neither the loop nor the store.
   virtual std::unique_ptr<Lane> open_lane(boost::asio::io_context& loop) = 0;
   [[nodiscard]] virtual Wellbeing wellbeing() const { return {}; }
+  /// The whole node's, not only the store's.
+  [[nodiscard]] const std::shared_ptr<Incidents>& incidents() const { return incidents_; }
+
+ private:
+  std::shared_ptr<Incidents> incidents_;
 };
 
 }  // namespace penstock::store

@@ -138,6 +138,15 @@ void expose_redis(Exposition& out, const store::Wellbeing& wellbeing, const stor
                 workload.round_trip_micros, microsecond, 1U << 20U);
 }
 
+void expose_incidents(Exposition& out, const store::Incidents& incidents) {
+  const auto counts =
+      out.counter("incidents_total", "Requests that this node refused or degraded, by cause.");
+  for (std::size_t i = 0; i < store::incident_names.size(); ++i) {
+    counts.add(incidents.count(static_cast<store::Incident>(i)),
+               {{"cause", std::string{store::incident_names.at(i)}}});
+  }
+}
+
 void expose_node(Exposition& out, Office& office) {
   const engine::Reloads reloads = office.engine().reloads();
   const auto attempts = out.counter("rules_reloads_total", "Attempts to read the rules again.");
@@ -180,6 +189,7 @@ Document exposition_of(Office& office, const rules::Rulebook& book, const QueueC
   expose_breakers(out, office.engine(), book);
   expose_queues(out, book, counts);
   if (office.board() != nullptr) expose_redis(out, office.engine().wellbeing(), office.totals().store);
+  expose_incidents(out, office.engine().incidents());
   expose_node(out, office);
   return {out.text(), "text/plain; version=0.0.4; charset=utf-8"};
 }

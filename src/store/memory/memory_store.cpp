@@ -161,8 +161,9 @@ class MemoryStore::Visit {
   std::variant<std::monostate, BucketCopy, Kept<Ledger>, Kept<Holders>, Kept<BanState>, Kept<Marks>> fresh_;
 };
 
-MemoryStore::MemoryStore(std::size_t max_keys, Clock clock)
-    : max_keys_(max_keys),
+MemoryStore::MemoryStore(std::size_t max_keys, Clock clock, std::shared_ptr<Incidents> incidents)
+    : Store(std::move(incidents)),
+      max_keys_(max_keys),
       clock_(std::move(clock)),
       shard_count_(std::clamp<std::size_t>(max_keys / min_keys_in_a_shard, 1, max_shards)),
       shards_(shard_count_) {}

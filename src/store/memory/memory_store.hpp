@@ -14,7 +14,8 @@ namespace penstock::store {
 class MemoryStore final : public Store {
  public:
   /// An empty clock is the system's.
-  MemoryStore(std::size_t max_keys, Clock clock);
+  MemoryStore(std::size_t max_keys, Clock clock,
+              std::shared_ptr<Incidents> incidents = std::make_shared<Incidents>());
   ~MemoryStore() override;
 
   Fallback* fallback() override { return nullptr; }

@@ -20,7 +20,8 @@ std::function<Steady::time_point()> steady_from(const Clock& clock) {
 }  // namespace
 
 RedisStore::RedisStore(Settings settings)
-    : settings_(std::move(settings)),
+    : Store(std::make_shared<Incidents>(settings.log)),
+      settings_(std::move(settings)),
       spent_keys_(steady_from(settings_.clock)),
       fallback_(settings_.expected_nodes, settings_.max_keys, settings_.clock) {}
 
