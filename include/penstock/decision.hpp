@@ -3,9 +3,11 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <penstock/rate.hpp>
 #include <penstock/ticket.hpp>
+#include <string>
 #include <string_view>
 
 namespace penstock {
@@ -41,6 +43,17 @@ constexpr std::string_view to_string(Reason reason) {
   return "unavailable";
 }
 
+namespace detail {
+
+/// Keeps alive the text that a view refers to. It takes no part in comparisons.
+struct TextOwner {
+  std::shared_ptr<const std::string> text{};
+
+  friend bool operator==(const TextOwner& /*one*/, const TextOwner& /*other*/) { return true; }
+};
+
+}  // namespace detail
+
 /// The answer to a check, refund or charge. Times are rounded up, and `remaining` down.
 struct [[nodiscard]] Decision {
   bool allowed = true;
@@ -64,8 +77,12 @@ struct [[nodiscard]] Decision {
 
   /// Empty unless the call is allowed and a report is expected.
   Ticket ticket{};
-  /// When `open`, the breaker's `fallback` as JSON, if it has one. The text lives as long as the process.
+  /// When `open`, the breaker's `fallback` as JSON, if it has one. The text lives as long as this decision,
+  /// or a copy of it.
   std::string_view fallback{};
+  /// Until `remaining` grows, or zero if the limit is full.
+  std::chrono::milliseconds refill_after{0};
+  detail::TextOwner fallback_owner{};
 
   /// Whether `limit` and `remaining` mean anything.
   [[nodiscard]] bool names_a_limit() const { return !by.empty() && reason != Reason::open; }

@@ -23,7 +23,8 @@ class Rulebook;
 enum class Algorithm : std::uint8_t { token_bucket, leaky_bucket, fixed_window, sliding_log, sliding_window };
 enum class WindowStart : std::uint8_t { epoch, first_request };
 /// What a limit does while Redis is away: enforce this process's share, admit all, or refuse all.
-enum class OnStoreError : std::uint8_t { local, allow, deny };
+/// `automatic` is `deny` for a limit whose period or time to refill is over an hour, and otherwise `local`.
+enum class OnStoreError : std::uint8_t { local, allow, deny, automatic };
 enum class Priority : std::uint8_t { low, normal, critical };
 
 /// Holds when the attribute matches any of the values, globs or CIDR ranges.
@@ -73,7 +74,7 @@ struct LimitRule {
   /// In place of `rate`.
   std::optional<std::int64_t> concurrency{};
   std::optional<std::chrono::microseconds> ticket_ttl{};
-  OnStoreError on_store_error = OnStoreError::local;
+  OnStoreError on_store_error = OnStoreError::automatic;
   std::vector<OverrideRule> overrides{};
   bool shadow = false;
   std::optional<BanRule> ban{};

@@ -24,6 +24,8 @@ struct Ban {
 /// The default has a clean record.
 struct BanState {
   [[nodiscard]] Micros left(Instant now) const { return until > now ? until - now : Micros{0}; }
+  /// After the clock has stepped back, takes what now lies ahead to have just happened.
+  void recover_from_clock_step(const Ban& ban, Instant now);
   /// Counts a refusal of a key that is not banned. Returns when the state stops mattering.
   Instant strike(const Ban& ban, Instant now);
 

@@ -16,6 +16,9 @@ constexpr double left_by_a_lone_tenant = 0.05;
 /// Less than the leader leaves, so that those just behind it go first.
 constexpr double most_left_by_others = 0.4;
 
+/// Marks that were turned later than now are from before a step back of the clock.
+bool are_current(const Marks& shared, Instant now) { return shared.expires > now && shared.turned <= now; }
+
 }  // namespace
 
 Micros life_of_marks(const Bucket& bucket) {
@@ -27,7 +30,7 @@ Micros life_of_marks(const Bucket& bucket) {
 Turn::Turn(Marks& shared, Marks& own, std::int64_t units, std::int64_t weight, Instant now)
     : shared_(&shared),
       own_(&own),
-      seen_(shared.expires > now ? shared : Marks{}),
+      seen_(are_current(shared, now) ? shared : Marks{}),
       units_(static_cast<double>(units)),
       now_(now) {
   if (now >= seen_.turned + time_between_floors) {
@@ -39,7 +42,7 @@ Turn::Turn(Marks& shared, Marks& own, std::int64_t units, std::int64_t weight, I
   base_ = seen_.floor - spare_requests * stride;
   start_ = own.expires > now ? std::max(std::min(own.top, seen_.top), base_) : base_;
   // The first to come is behind nobody.
-  if (shared.expires <= now) start_ = 0;
+  if (!are_current(shared, now)) start_ = 0;
   finish_ = start_ + stride;
 }
 

@@ -36,6 +36,7 @@ class Holders {
 
   void drop_lapsed(Instant now);
   void add(TicketId ticket, Instant lapses);
+  void set_unnamed(std::int64_t count) { unnamed_ = count; }
 
   // Each returns whether the ticket holds a slot, and does nothing if not.
   bool release(TicketId ticket);
@@ -46,6 +47,7 @@ class Holders {
   [[nodiscard]] bool has(TicketId ticket) const { return by_ticket_.contains(ticket); }
   [[nodiscard]] std::int64_t size() const { return unnamed_ + std::ssize(by_ticket_); }
   [[nodiscard]] Counts ended_probes() const { return ended_; }
+  [[nodiscard]] const std::set<std::pair<Instant, TicketId>>& by_lapse() const { return by_lapse_; }
   /// Of those that have not lapsed by `now`.
   [[nodiscard]] std::optional<TicketId> first_to_lapse(Instant now) const;
   /// Instant::min() if it names no ticket.

@@ -46,6 +46,13 @@ void Ledger::append(Instant expires, std::int64_t units) {
   entries_.back().total += units;
 }
 
+void Ledger::cut_off_at(Instant latest) {
+  const std::uint64_t total = entries_.back().total;
+  const std::span<const Entry> all = entries();
+  entries_.resize(first_ + (std::ranges::lower_bound(all, latest, {}, &Entry::expires) - all.begin()));
+  entries_.push_back({latest, total});
+}
+
 void Ledger::drop_units(std::int64_t oldest) {
   const std::uint64_t base = dropped_;
   const auto goes = [&](const Entry& entry) { return std::cmp_less_equal(entry.total - base, oldest); };
@@ -64,25 +71,41 @@ void Ledger::drop_entries(std::size_t oldest) {
   }
 }
 
-WindowMeter::WindowMeter(const Window& window, Ledger& ledger, Instant now)
+WindowMeter::WindowMeter(const Window& window, Ledger& ledger, Instant now, Micros wall_offset)
     : window_(&window),
       ledger_(&ledger),
       now_(now),
+      wall_offset_(wall_offset),
       expired_(count_expired(ledger, now)),
       used_(static_cast<std::int64_t>(ledger.total_before(ledger.entries().size()) -
                                       ledger.total_before(expired_))) {}
+
+bool WindowMeter::recover_from_clock_step() {
+  const Instant latest = window_->latest_expiry(now_);
+  if (used_ == 0 || ledger_->entries().back().expires <= latest) return false;
+  ledger_->drop_entries(std::exchange(expired_, 0));
+  ledger_->cut_off_at(latest);
+  return true;
+}
 
 Micros WindowMeter::reset_after() const {
   return used_ == 0 ? Micros{0} : ledger_->entries().back().expires - now_;
 }
 
+Micros WindowMeter::refill_after(std::int64_t kept) const {
+  return time_to_free(std::min(used_, std::max<std::int64_t>(1, used_ + kept + 1 - size())));
+}
+
 Micros WindowMeter::retry_after(std::int64_t need, std::int64_t kept) const {
-  const std::int64_t excess = used_ + kept + need - size();
-  if (excess <= 0) return Micros{0};
+  return time_to_free(used_ + kept + need - size());
+}
+
+Micros WindowMeter::time_to_free(std::int64_t units) const {
+  if (units <= 0) return Micros{0};
   const std::uint64_t base = ledger_->total_before(expired_);
   const auto live = ledger_->entries().subspan(expired_);
   const auto frees_too_few = [&](const Ledger::Entry& entry) {
-    return std::cmp_less(entry.total - base, excess);
+    return std::cmp_less(entry.total - base, units);
   };
   return std::ranges::partition_point(live, frees_too_few)->expires - now_;
 }
@@ -92,7 +115,8 @@ void WindowMeter::add(std::int64_t units) {
   units = std::min(units, max_used - used_);
   if (units == 0) return;
   const bool joins = window_->joins_newest && used_ > 0;
-  ledger_->append(joins ? ledger_->entries().back().expires : window_->expiry(now_), units);
+  ledger_->append(
+      joins ? ledger_->entries().back().expires : window_->expiry(now_ + wall_offset_) - wall_offset_, units);
   used_ += units;
 }
 

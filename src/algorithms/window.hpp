@@ -30,6 +30,8 @@ struct Window {
 
   /// When a unit admitted at `now` stops counting: `lag` after the end of its slice.
   [[nodiscard]] Instant expiry(Instant now) const;
+  /// No unit that was admitted by `now` counts for longer than this.
+  [[nodiscard]] Instant latest_expiry(Instant now) const { return now + slice + lag; }
 
   std::int64_t count = 0;
   Micros slice{1};
@@ -50,6 +52,8 @@ class Ledger {
 
   /// Units that expire no later than the newest entry join it, so a clock that steps back frees nothing.
   void append(Instant expires, std::int64_t units);
+  /// Makes one entry, which expires then, of those that expire no sooner.
+  void cut_off_at(Instant latest);
   void drop_entries(std::size_t oldest);
   /// At most as many as it holds.
   void drop_units(std::int64_t oldest);
@@ -68,14 +72,21 @@ class Ledger {
   std::uint64_t dropped_ = 0;
 };
 
-/// A window's ledger as seen at `now`. Only add and give_back write to it.
+/// A window's ledger as seen at `now`. Only add and give_back change its units.
 class WindowMeter {
  public:
-  WindowMeter(const Window& window, Ledger& ledger, Instant now);
+  /// Slices begin on the wall clock, which is `wall_offset` ahead of `now`.
+  WindowMeter(const Window& window, Ledger& ledger, Instant now, Micros wall_offset = Micros{0});
 
+  /// After the clock has stepped back, has the units count for at most one more period. False if they did.
+  bool recover_from_clock_step();
+
+  [[nodiscard]] std::int64_t used() const { return used_; }
   [[nodiscard]] std::int64_t size() const { return window_->count; }
   [[nodiscard]] std::int64_t remaining() const { return used_ < size() ? size() - used_ : 0; }
   [[nodiscard]] Micros reset_after() const;
+  /// Until what a request may take grows, if it must leave `kept`.
+  [[nodiscard]] Micros refill_after(std::int64_t kept) const;
   /// Until `need` units would be admitted, were `kept` more in use; zero if they would be now. Together they
   /// are at most size().
   [[nodiscard]] Micros retry_after(std::int64_t need, std::int64_t kept) const;
@@ -87,9 +98,13 @@ class WindowMeter {
   void give_back(std::int64_t units);
 
  private:
+  /// Until so many of the units in use have expired.
+  [[nodiscard]] Micros time_to_free(std::int64_t units) const;
+
   const Window* window_;
   Ledger* ledger_;
   Instant now_;
+  Micros wall_offset_;
   std::size_t expired_;
   std::int64_t used_;
 };

@@ -19,6 +19,12 @@ constexpr milliseconds retry_when_tripped{1000};
 /// Whether the limits refuse it for good, which matters more to the caller than that a breaker is open.
 bool hopeless(const store::Plan& plan) { return !std::ranges::all_of(plan.claims(), &store::Claim::can_fit); }
 
+void attach_fallback(Decision& decision, const std::shared_ptr<const std::string>& fallback) {
+  if (!fallback) return;
+  decision.fallback = *fallback;
+  decision.fallback_owner.text = fallback;
+}
+
 void add_holds(const store::Plan& plan, bool shadow, Stub& stub) {
   for (const store::Claim& claim : plan.claims()) {
     if (const algorithms::Slots* slots = claim.limit->slots())
@@ -75,12 +81,13 @@ std::optional<Decision> Desk::admit(Job& job) {
   const std::optional<Circuit::Admission> admission = ask_breaker(job, forced);
   if (admission && admission->retry_after > Micros{0}) {
     const auto wait = std::chrono::ceil<milliseconds>(admission->retry_after);
-    return Decision{.allowed = false,
-                    .reason = Reason::open,
-                    .by = breaker->name.text,
-                    .reset_after = wait,
-                    .retry_after = wait,
-                    .fallback = breaker->fallback};
+    Decision refusal{.allowed = false,
+                     .reason = Reason::open,
+                     .by = breaker->name.text,
+                     .reset_after = wait,
+                     .retry_after = wait};
+    attach_fallback(refusal, breaker->fallback);
+    return refusal;
   }
   return decide_with_ticket(job, admission, !admission && !forced);
 }
@@ -98,7 +105,8 @@ std::optional<Decision> Desk::decide_with_ticket(Job& job, const std::optional<C
   if (job.policy->retry) stub.retries_of = job.policy->name;
   if (admission) {
     stub.passage = {breaker->name, job.circuit, admission->epoch, admission->probe};
-    ticket->fallback = breaker->fallback;
+    // Only a probe can be refused by the store as open.
+    if (admission->probe) ticket->fallback = breaker->fallback;
     ticket->timed = breaker->rule.slow_call.has_value();
   }
   if (admission && admission->probe) {
@@ -154,7 +162,7 @@ std::optional<Decision> Desk::check_later(Job& job, DecisionCallback& done) {
   decision.degraded = stub.degraded = stub.degraded || decision.degraded;
   if (decision.reason == Reason::open) {
     decision.limit = 0;
-    decision.fallback = ticket->fallback;
+    attach_fallback(decision, ticket->fallback);
   }
   if (stub.lesson) engine_.adapters().note_decision(stub, decision);
   if (!decision.allowed || ticket->looks) return;

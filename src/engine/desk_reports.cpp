@@ -108,21 +108,22 @@ void Desk::settle(const Stub& stub, Action on_slots, Action on_probe, Settlement
     const Chore chore{hold.probe ? on_probe : on_slots, stub.id, hold};
     const bool in_a_share = stub.degraded && !hold.shadow && chore.action == Action::release && !hold.probe &&
                             engine_.clock().now() < stub.turn.value_or(Instant{}) + hold.lease;
-    submit(chore.plan(engine_.rules()),
-           [this, gathering, chore, doubled = stub.doubled, in_a_share](const Decision& answer) {
-             if (in_a_share && !answer.allowed && engine_.fallback() != nullptr) {
-               engine_.fallback()->release_in_lieu(chore.plan(engine_.rules()).demand());
-             }
-             const bool unanswered = answer.reason == Reason::unavailable;
-             if ((unanswered || doubled) && chore.action != Action::renew) engine_.upkeep().owe(chore);
-             std::unique_lock lock{gathering->mutex};
-             Settlement& settlement = gathering->settlement;
-             settlement.add(chore.hold, answer);
+    const bool in_redis = !stub.degraded && chore.action == Action::release;
+    submit(chore.plan(engine_.rules()), [this, gathering, chore, doubled = stub.doubled, in_a_share,
+                                         in_redis](const Decision& answer) {
+      const bool unanswered = answer.reason == Reason::unavailable;
+      if (((in_a_share && !answer.allowed) || (in_redis && unanswered)) && engine_.fallback() != nullptr) {
+        engine_.fallback()->release_in_lieu(chore.plan(engine_.rules()).demand(), in_redis);
+      }
+      if ((unanswered || doubled) && chore.action != Action::renew) engine_.upkeep().owe(chore);
+      std::unique_lock lock{gathering->mutex};
+      Settlement& settlement = gathering->settlement;
+      settlement.add(chore.hold, answer);
 
-             if (--gathering->outstanding > 0) return;
-             lock.unlock();
-             gathering->done(settlement);
-           });
+      if (--gathering->outstanding > 0) return;
+      lock.unlock();
+      gathering->done(settlement);
+    });
   }
 }
 

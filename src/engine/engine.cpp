@@ -61,7 +61,7 @@ std::unique_ptr<store::Store> make_store(const Options& options, const Log& log)
 
 Engine::Engine(const std::shared_ptr<const rules::Rulebook>& book, const Options& options)
     : Engine(book, options, make_store(options, log_of(options))) {
-  if (store_->fallback() != nullptr) upkeep_thread_ = UpkeepThread::start(upkeep_, *store_);
+  if (store_->fallback() != nullptr) upkeep_thread_ = UpkeepThread::start(upkeep_, *store_, log_);
 }
 
 Engine::Engine(const std::shared_ptr<const rules::Rulebook>& book, const Options& options,

@@ -26,13 +26,10 @@ const rules::Limit& in_force(Engine& engine, const rules::Limit& limit, Attribut
   if (!limit.rule.adapt.empty()) {
     const rules::Size adapted = engine.adapters().size_of(limit);
     const double own = limit.own_size().amount();
-    if (!size || size->is_like(limit.own_size())) {
-      const Instant forgives_before =
-          std::max(adapted.forgives_before, size.value_or(adapted).forgives_before);
-      size.emplace(adapted).forgives_before = forgives_before;
+    if (!size || *size == limit.own_size()) {
+      size = adapted;
     } else if (adapted.amount() < own) {
       size = size->scaled(adapted.amount() / own);
-      size->forgives_before = std::max(size->forgives_before, adapted.forgives_before);
     }
   }
   return limit.resized(size.value_or(limit.own_size()));
@@ -186,6 +183,12 @@ std::optional<std::string> find_circuit(const rules::Breaker& breaker, Attribute
   return std::move(reader.fault);
 }
 
+/// After a change of rules, every request may lack an attribute, and only its callers would know.
+std::optional<std::string> noted(Engine& engine, std::optional<std::string> fault) {
+  if (fault) engine.incidents().note(store::Incident::missing_attribute, [&] { return *fault; });
+  return fault;
+}
+
 std::optional<std::string> prepare_ticket(const rules::Policy& policy, const Request& request, Job& job) {
   job.attempt = 1;
   if (auto fault = policy.retry ? read_attempt(policy, request, job) : std::nullopt) return fault;
@@ -222,10 +225,10 @@ std::optional<std::string> make_job(Engine& engine, const rules::Policy& policy,
     }
     Claimant claimant{policy, *limit, request, job.plan};
     claimant.add_claims(engine);
-    if (claimant.fault()) return std::move(claimant.fault());
+    if (claimant.fault()) return noted(engine, std::move(claimant.fault()));
     claimant.pass_on_ban(job);
   }
-  return job.reports ? prepare_ticket(policy, request, job) : std::nullopt;
+  return job.reports ? noted(engine, prepare_ticket(policy, request, job)) : std::nullopt;
 }
 
 std::optional<std::string> make_look(Engine& engine, const rules::Policy& policy, const rules::Limit& limit,

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <memory>
 #include <penstock/ticket.hpp>
-#include <string_view>
+#include <string>
 
 #include "engine/stub.hpp"
 
@@ -26,7 +26,7 @@ class LiveTicket {
 
   Desk& desk;
   Stub stub;
-  std::string_view fallback;
+  std::shared_ptr<const std::string> fallback;
   bool looks = false;  ///< It only stands in for a ticket while the store answers.
   bool timed = false;  ///< Its breaker has a slow_call.
   std::atomic<bool> reported{false};

@@ -31,6 +31,7 @@ bool Upkeep::exchanging() const { return exchanging_ || engine_.orders().polling
 void Upkeep::begin_round(store::Lane& lane) {
   run_owed(lane);
   engine_.fallback()->tidy();
+  lane.settle();
   engine_.orders().poll(&lane.board());
   if (exchanging_) return;
   engine_.breakers().begin_round();

@@ -71,7 +71,8 @@ void Client::on_change() {
   if (started_) listener_.on_change();
 }
 
-void Client::run(const Script& script, Slot slot, const Arguments& arguments, ReplyHandler handler) {
+void Client::run(const Script& script, Slot slot, const Arguments& arguments, ReplyHandler handler,
+                 std::function<void()> on_silence) {
   if (spare_.empty()) spare_.emplace_back();
   const auto call = spare_.begin();
   calls_.splice(calls_.end(), spare_, call);
@@ -79,9 +80,10 @@ void Client::run(const Script& script, Slot slot, const Arguments& arguments, Re
   call->slot = slot;
   call->arguments = arguments;
   call->handler = std::move(handler);
+  call->on_silence = std::move(on_silence);
   call->server = topology_->primary_of(slot);
   call->redirects = 0;
-  call->asking = call->in_full = false;
+  call->asking = call->in_full = call->late = false;
   send(call);
 }
 
@@ -93,21 +95,35 @@ void Client::send(Calls::iterator call) {
   }
   Connection& connection = servers_[call->server];
   if (call->asking) add_command(connection.expect([](std::optional<Reply> /*ok*/) {}), {"ASKING"});
-  std::string& out = connection.expect([this, call](std::optional<Reply> reply) { hear(call, reply); });
+  std::function<void()> on_silence;
+  if (call->on_silence) {
+    on_silence = [call] {
+      call->late = true;
+      call->on_silence();
+    };
+  }
+  std::string& out = connection.expect([this, call](std::optional<Reply> reply) { hear(call, reply); },
+                                       std::move(on_silence));
   call->arguments.write_command(out, *call->script, call->in_full);
   if (pipelining_ == 0) connection.flush();
 }
 
 void Client::hear(Calls::iterator call, std::optional<Reply> reply) {
+  // What a replaced primary did is lost, and must not be undone on its successor.
+  if (call->late && call->server != topology_->primary_of(call->slot)) reply.reset();
   if (!reply || !reply->is_error()) {
     finish(call, reply);
+    return;
+  }
+  const std::optional<Redirect> redirect = read_redirect(*reply, servers_[call->server].address());
+  if (call->late) {
+    finish(call, redirect || reply->is_error("NOSCRIPT") ? std::nullopt : reply);
     return;
   }
   if (reply->is_error("NOSCRIPT") && !std::exchange(call->in_full, true)) {
     send(call);
     return;
   }
-  const std::optional<Redirect> redirect = read_redirect(*reply, servers_[call->server].address());
   if (redirect && is_cluster() && ++call->redirects <= max_redirects) {
     call->server = servers_.connect(redirect->to);
     call->asking = !redirect->lasting;

@@ -58,7 +58,11 @@ class Client {
 
   /// Calls `handler` once, later. `script` must live until then. Redirects and NOSCRIPT are dealt with, so
   /// calls can overtake each other. TRYAGAIN is passed on, as it lasts for as long as a slot is moving.
-  void run(const Script& script, Slot slot, const Arguments& arguments, ReplyHandler handler);
+  ///
+  /// With `on_silence`, a server that falls silent has that called, and `handler` goes on waiting: for the
+  /// reply, if the server runs the call after all and is still the primary.
+  void run(const Script& script, Slot slot, const Arguments& arguments, ReplyHandler handler,
+           std::function<void()> on_silence = {});
 
   /// What `work` runs goes out in one write for each server.
   template <class Work>
@@ -74,10 +78,12 @@ class Client {
     Slot slot = 0;
     Arguments arguments;
     ReplyHandler handler;
+    std::function<void()> on_silence;
     Servers::Id server = Servers::nobody;
     int redirects = 0;
     bool asking = false;
     bool in_full = false;
+    bool late = false;
   };
   /// Calls move from list to list without allocating.
   using Calls = std::list<Call>;

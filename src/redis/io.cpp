@@ -163,6 +163,11 @@ void Socket::write(std::string& bytes) {
   if (!state_->awaiting_room) state_->write();
 }
 
+void Socket::discard_unsent_on_close() {
+  error_code closed;
+  state_->stream.set_option(asio::socket_base::linger{true, 0}, closed);
+}
+
 bool Socket::has_unread_bytes() const {
   error_code closed;
   return state_->stream.available(closed) > 0;

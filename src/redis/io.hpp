@@ -68,6 +68,9 @@ class Socket {
   /// Once connected. Leaves `bytes` empty, and calls no listener: the pending read reports a failure.
   void write(std::string& bytes);
   [[nodiscard]] bool has_unread_bytes() const;
+  /// Has its end discard what the server has not yet received, which the system would otherwise go on
+  /// sending.
+  void discard_unsent_on_close();
 
  private:
   struct State;

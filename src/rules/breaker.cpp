@@ -88,7 +88,7 @@ Breaker::Breaker(BreakerRule source)
       signature(fmt::format("{}\nbreaker\n0\n{}\n", rule.name, fmt::join(per, ","))),
       sole_key(KeyId::of(signature, "")),
       probes(Limit::probes({.name = rule.name, .concurrency = rule.probes, .ticket_ttl = rule.ticket_ttl})),
-      fallback(intern(rule.fallback).text) {}
+      fallback(rule.fallback.empty() ? nullptr : std::make_shared<const std::string>(rule.fallback)) {}
 
 // The space keeps the floor's name apart from any limit's.
 Retry::Retry(const std::string& policy, const RetryRule& rule)

@@ -1,8 +1,8 @@
 #pragma once
 
+#include <memory>
 #include <penstock/rules.hpp>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "algorithms/breaker.hpp"
@@ -24,7 +24,8 @@ struct Breaker {
   std::string signature;
   KeyId sole_key;  ///< Without `per`.
   Limit probes;
-  std::string_view fallback;  ///< Interned.
+  /// Null if there is none. Decisions keep it after a reload.
+  std::shared_ptr<const std::string> fallback;
 };
 
 /// A policy's validated `retry`.

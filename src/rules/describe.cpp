@@ -8,6 +8,7 @@
 
 #include "rules/describe_features.hpp"
 #include "rules/envoy/describe.hpp"
+#include "rules/overrides.hpp"
 #include "rules/quantities.hpp"
 #include "rules/queue.hpp"
 #include "text/quote.hpp"
@@ -72,6 +73,29 @@ std::string worst_case(const Limit& limit) {
   return fmt::format("Admits at most {} in any {}.", rule.rate.count, period);
 }
 
+std::string_view outage_behaviour(const Limit& limit) {
+  if (limit.outage_mode == OnStoreError::local) return "each node enforces its share";
+  if (limit.outage_mode == OnStoreError::allow) return "it admits every request";
+  return limit.rule.on_store_error == OnStoreError::deny
+             ? "it refuses every request"
+             : "it refuses every request, as it is a quota (over an hour to refill)";
+}
+
+/// An override can make a quota of a limit, or the reverse.
+void describe_outage(const Limit& limit, Lines& lines) {
+  std::vector<OnStoreError> described;
+  const auto add = [&](const Limit& sized, const std::string& scope) {
+    if (sized.unlimited() || sized.closed() || std::ranges::count(described, sized.outage_mode) > 0) return;
+    described.push_back(sized.outage_mode);
+    lines.push_back(fmt::format("While Redis is away{}, {}.", scope, outage_behaviour(sized)));
+  };
+  add(limit, "");
+  for (const OverrideRule& change : limit.rule.overrides) {
+    const Size size = size_under(change, limit.rule);
+    add(limit.resized(size), " and an override such as " + size_text(size) + " holds");
+  }
+}
+
 std::string describe(const Limit& limit, std::string_view indent) {
   const LimitRule& rule = limit.rule;
 
@@ -92,10 +116,7 @@ std::string describe(const Limit& limit, std::string_view indent) {
   } else if (const auto* attribute = std::get_if<std::string>(&rule.cost)) {
     lines.push_back(fmt::format("Each request costs its attribute {}.", *attribute));
   }
-  if (rule.on_store_error != OnStoreError::local) {
-    lines.push_back(fmt::format("While Redis is away, it {} every request.",
-                                rule.on_store_error == OnStoreError::allow ? "admits" : "refuses"));
-  }
+  describe_outage(limit, lines);
   for (const Condition& condition : rule.when)
     lines.push_back(fmt::format("Applies only when {}.", condition_text(condition)));
   describe_features(limit, lines);

@@ -24,6 +24,8 @@ using namespace std::chrono_literals;
 
 constexpr Micros default_leaky_wait = 10s;
 constexpr Micros default_ticket_ttl = 30s;
+/// A limit whose period, or time to refill, is longer than this is a quota.
+constexpr Micros longest_short_period = 1h;
 
 LimitRule checked(LimitRule rule) {
   check_limit(rule);
@@ -85,10 +87,15 @@ LimitRule at_size(const LimitRule& original, const Size& size) {
   return rule;
 }
 
-/// The most that requests alone, without charges, can make a bucket's use.
-std::int64_t use_without_debt(const LimitRule& rule) {
-  const bool lends = counts(rule.rate) && rule.algorithm == Algorithm::token_bucket && wait_of(rule) > 0us;
-  return capacity(rule) + (lends ? algorithms::refilled_in(rule.rate, wait_of(rule)) + 1 : 0);
+bool is_quota(const LimitRule& rule) {
+  if (rule.concurrency || !counts(rule.rate)) return false;
+  return rule.rate.period > longest_short_period ||
+         capacity(rule) > algorithms::refilled_in(rule.rate, longest_short_period);
+}
+
+OnStoreError outage_mode_of(const LimitRule& rule) {
+  if (rule.on_store_error != OnStoreError::automatic) return rule.on_store_error;
+  return is_quota(rule) ? OnStoreError::deny : OnStoreError::local;
 }
 
 std::vector<std::string> tested_by(const LimitRule& rule) {
@@ -136,7 +143,7 @@ struct Limit::Sizes {
   std::array<std::atomic<const Entry*>, 8> recent{};
 };
 
-Limit::Limit(Derived /*unchecked*/, LimitRule source, algorithms::Amnesty amnesty)
+Limit::Limit(Derived /*unchecked*/, LimitRule source)
     : rule(std::move(source)),
       name(intern(rule.name)),
       settings(settings_of(rule)),
@@ -144,15 +151,16 @@ Limit::Limit(Derived /*unchecked*/, LimitRule source, algorithms::Amnesty amnest
       signature(signature_of(rule, per)),
       signature_id(intern(signature).id),
       serial(next_serial()),
+      outage_mode(outage_mode_of(rule)),
       kept_(kept_in(rule)),
       sizes_(std::make_unique<Sizes>()) {
-  auto* bucket = std::get_if<Bucket>(&settings);
-  if (bucket == nullptr) return;
-  bucket->amnesty = amnesty;
-  if (!waits()) return;
+  if (bucket() == nullptr || !waits()) return;
   LimitRule impatient = core_of(rule);
   impatient.max_wait = 0us;
-  without_wait = std::make_unique<const Limit>(Limit{Derived{}, std::move(impatient), amnesty});
+  Limit twin{Derived{}, std::move(impatient)};
+  // Otherwise it would take the requests that are waiting for use left over from a larger size.
+  std::get<Bucket>(twin.settings).holds = bucket()->holds;
+  without_wait = std::make_unique<const Limit>(std::move(twin));
 }
 
 Limit::Limit(LimitRule source) : Limit(Derived{}, checked(std::move(source))) {
@@ -188,6 +196,8 @@ Limit::~Limit() = default;
 std::unique_ptr<const Limit> Limit::guard(std::string_view role, decltype(settings) kind) const {
   Limit made{Derived{}, core_of(rule)};
   made.settings = kind;
+  // The size in force decides whether the limit is a quota, and its guards serve every size.
+  if (rule.on_store_error == OnStoreError::automatic) made.outage_mode = OnStoreError::local;
   made.signature = fmt::format("{}\n{}\n\n{}\n", rule.name, role, fmt::join(per, ","));
   made.signature_id = intern(made.signature).id;
   if (std::holds_alternative<algorithms::Fairness>(kind) && std::get<algorithms::Fairness>(kind).of_a_tenant)
@@ -225,10 +235,8 @@ Limit Limit::share(std::int64_t nodes) const {
   }
   part.settings = settings_of(smaller);
   part.kept_ = kept_in(smaller);
-  if (auto* bucket = std::get_if<Bucket>(&part.settings)) {
+  if (auto* bucket = std::get_if<Bucket>(&part.settings))
     bucket->ceiling = std::max(bucket->ceiling, part_size);
-    bucket->amnesty = {std::get<Bucket>(settings).amnesty.before, use_without_debt(smaller)};
-  }
   return part;
 }
 
@@ -241,12 +249,8 @@ const Limit& Limit::resized(const Size& size) const {
 
   const std::scoped_lock lock{sizes_->mutex};
   auto found = sizes_->all.find(size);
-  if (found == sizes_->all.end()) {
-    LimitRule changed = at_size(rule, size);
-    const algorithms::Amnesty amnesty{size.forgives_before,
-                                      counts(changed.rate) ? use_without_debt(changed) : 0};
-    found = sizes_->all.emplace(size, Limit{Derived{}, std::move(changed), amnesty}).first;
-  }
+  if (found == sizes_->all.end())
+    found = sizes_->all.emplace(size, Limit{Derived{}, at_size(rule, size)}).first;
   recent.store(&*found, std::memory_order_release);
   return found->second;
 }

@@ -92,6 +92,7 @@ struct Limit {
   }
   /// Null for a rate limit.
   [[nodiscard]] const algorithms::Slots* slots() const { return std::get_if<algorithms::Slots>(&settings); }
+  [[nodiscard]] bool is_probes() const { return slots() != nullptr && slots()->are_probes; }
   /// Whether it is a `ban` or a part of `fairness`.
   [[nodiscard]] bool is_guard() const { return settings.index() > 2; }
   /// How long it can have a request wait, at this size or that of an override.
@@ -114,6 +115,8 @@ struct Limit {
   std::uint64_t signature_id;
   /// No other Limit in this process has had the same.
   std::uint64_t serial;
+  /// `on_store_error`, with `automatic` resolved for this size.
+  OnStoreError outage_mode;
   /// Units that are there only to tell "just spent" from "overspent", as Envoy's counting must. Every share
   /// has them whole.
   std::int64_t spare = 0;
@@ -132,7 +135,7 @@ struct Limit {
   struct Derived {};
   struct Sizes;
 
-  Limit(Derived /*unchecked*/, LimitRule source, algorithms::Amnesty amnesty = {});
+  Limit(Derived /*unchecked*/, LimitRule source);
   [[nodiscard]] std::unique_ptr<const Limit> guard(std::string_view role, decltype(settings) kind) const;
 
   std::array<std::int64_t, 3> kept_{};

@@ -29,15 +29,8 @@ class Overrides {
   /// `value_of(name)` gives the request's attribute, if it has it. Empty if the limit's own size holds.
   template <class ValueOf>
   [[nodiscard]] std::optional<Size> size_for(const ValueOf& value_of, Instant now) const {
-    const Match match = first_match(value_of, now);
-    if (match.entry == nullptr && !match.since) return std::nullopt;
-    Size size = size_at(value_of, match.entry, now, max_nested_ramps);
-    if (!match.since) return size;
-    // What was used during a sale must not shut the smaller bucket that follows it.
-    const Instant before = *match.since - std::chrono::microseconds{1};
-    if (size_at(value_of, first_match(value_of, before).entry, before, 0).held() > size.held())
-      size.forgives_before = *match.since;
-    return size;
+    const Entry* entry = first_match(value_of, now);
+    return entry != nullptr ? std::optional{size_at(value_of, entry, now, max_nested_ramps)} : std::nullopt;
   }
 
  private:
@@ -53,11 +46,6 @@ class Overrides {
     Instant until;
     Size size;
   };
-  struct Match {
-    const Entry* entry = nullptr;
-    /// When it began to hold, unless it always has.
-    std::optional<Instant> since{};
-  };
   using Positions = std::vector<std::uint32_t>;
   struct Index {
     std::string attribute;
@@ -71,23 +59,21 @@ class Overrides {
     if (entry == nullptr) return own_;
     if (now >= entry->ramped || depth == 0) return entry->size;
     const Instant before = entry->from - std::chrono::microseconds{1};
-    return entry->on_ramp(size_at(value_of, first_match(value_of, before).entry, before, depth - 1), now);
+    return entry->on_ramp(size_at(value_of, first_match(value_of, before), before, depth - 1), now);
   }
 
   template <class ValueOf>
-  [[nodiscard]] Match first_match(const ValueOf& value_of, Instant now) const {
+  [[nodiscard]] const Entry* first_match(const ValueOf& value_of, Instant now) const {
     const auto holds = [&](const Matcher& matcher) {
       const std::optional<std::string_view> value = value_of(matcher.attribute());
       return value && matcher.matches(*value);
     };
     std::size_t first = entries_.size();
-    Instant since = Instant::min();
     const auto search = [&](const Positions& positions) {
       for (std::size_t i = 0; i < positions.size() && positions[i] < first; ++i) {
         const Entry& entry = entries_[positions[i]];
-        if (now < entry.from || !std::ranges::all_of(entry.when, holds)) continue;
-        if (now < entry.until) first = positions[i];
-        since = std::max(since, now < entry.until ? entry.from : entry.until);
+        if (entry.from <= now && now < entry.until && std::ranges::all_of(entry.when, holds))
+          first = positions[i];
       }
     };
     for (const Index& index : indexes_) {
@@ -97,8 +83,7 @@ class Overrides {
       if (found != index.by_value.end()) search(found->second);
     }
     search(unindexed_);
-    return {first < entries_.size() ? &entries_[first] : nullptr,
-            since > Instant::min() ? std::optional{since} : std::nullopt};
+    return first < entries_.size() ? &entries_[first] : nullptr;
   }
 
   Size own_;

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <optional>
-#include <penstock/options.hpp>
 #include <penstock/rate.hpp>
 #include <string>
 #include <utility>
@@ -15,24 +14,18 @@ struct Size {
   [[nodiscard]] double amount() const;
   /// What a rate limit admits at once.
   [[nodiscard]] std::int64_t held() const { return burst.value_or(rate.count); }
-  [[nodiscard]] bool is_like(const Size& other) const {
-    return rate == other.rate && burst == other.burst && concurrency == other.concurrency;
-  }
   /// `factor` times as much, burst included. It is on the ladder, and is zero only if this is.
   [[nodiscard]] Size scaled(double factor) const;
 
   Rate rate{};                          ///< Zero for a concurrency limit.
   std::optional<std::int64_t> burst{};  ///< Empty follows the rate.
   std::optional<std::int64_t> concurrency{};
-  /// A bucket last written before this drops any use beyond what it now holds, so that one which has shrunk
-  /// is empty, not in debt.
-  Instant forgives_before{};
 
   friend bool operator==(const Size&, const Size&) = default;
   template <class Hash>
   friend Hash AbslHashValue(Hash state, const Size& size) {
     return Hash::combine(std::move(state), size.rate.count, size.rate.period.count(), size.burst.value_or(0),
-                         size.concurrency.value_or(0), size.forgives_before.time_since_epoch().count());
+                         size.concurrency.value_or(0));
   }
 };
 

@@ -25,7 +25,11 @@ const rules::Policy& AdHocPolicies::find(Rate rate, std::optional<std::int64_t> 
 
 const rules::Policy& AdHocPolicies::throttle(Rate rate, std::int64_t burst) {
   return find(rate, burst, [&] {
-    return rules::Limit{{.name = "CL.THROTTLE", .rate = rate, .burst = burst, .per = {"db", "key"}}};
+    return rules::Limit{{.name = "CL.THROTTLE",
+                         .rate = rate,
+                         .burst = burst,
+                         .per = {"db", "key"},
+                         .on_store_error = OnStoreError::local}};
   });
 }
 
@@ -34,7 +38,8 @@ const rules::Policy& AdHocPolicies::window(Rate rate) {
     rules::Limit limit{{.name = "envoy:ratelimit",
                         .rate = {rate.count + 1, rate.period},
                         .algorithm = Algorithm::fixed_window,
-                        .per = {"descriptor"}}};
+                        .per = {"descriptor"},
+                        .on_store_error = OnStoreError::local}};
     limit.spare = 1;
     return limit;
   });

@@ -27,7 +27,8 @@ Fingerprint Fingerprint::of(std::uint64_t signature_id, std::string_view values)
   static const HashSecret secret = draw_secret();
   const XXH128_hash_t hash = XXH3_128bits_withSecret(values.data(), values.size(), &secret, sizeof secret);
   // Multiplying by an odd number is one to one, so two limits never share a key for the same values.
-  return {hash.low64 ^ (signature_id * 0x9e3779b97f4a7c15), hash.high64};
+  return {hash.low64 ^ (signature_id * 0x9e3779b97f4a7c15),
+          (hash.high64 & ~(groups - 1)) | (signature_id % groups)};
 }
 
 }  // namespace penstock::store

@@ -56,7 +56,8 @@ class GuardedStep {
 
   void open(std::size_t index) {
     const Claim& guard = claims_[index];
-    if (std::holds_alternative<Ban>(guard.limit->settings)) {
+    if (const auto* ban = std::get_if<Ban>(&guard.limit->settings)) {
+      record(index).recover_from_clock_step(*ban, now_);
       if (demand_.action == Action::take) bans_.push_back(index);
       if (demand_.action != Action::refund) return;
       record(index) = {};

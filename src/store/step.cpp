@@ -27,6 +27,9 @@ class SlotMeter {
     return std::max<std::int64_t>(0, size() - holders_->size());
   }
   [[nodiscard]] Micros reset_after() const { return holders_->size() > 0 ? slots_->lease : Micros{0}; }
+  [[nodiscard]] Micros refill_after(std::int64_t /*kept*/) const {
+    return std::min<Micros>(reset_after(), retry_when_busy);
+  }
   /// Nobody knows when a holder will finish, and its lapse is nearly always far later.
   [[nodiscard]] Micros retry_after(std::int64_t /*need*/, std::int64_t kept) const {
     return remaining() > kept ? Micros{0} : std::min<Micros>(slots_->lease, retry_when_busy);
@@ -39,23 +42,23 @@ class SlotMeter {
 
 using AnyMeter = std::variant<algorithms::BucketMeter, algorithms::WindowMeter, SlotMeter>;
 
-bool is_probe(const rules::Limit& limit) { return limit.slots() != nullptr && limit.slots()->are_probes; }
-
-void open(const rules::Limit& limit, const Counter& counter, Instant now, PerClaim<AnyMeter>& meters) {
-  if (const auto* bucket = limit.bucket()) {
-    meters.emplace_back(std::in_place_index<0>, *bucket, *std::get<0>(counter.state), now);
-  } else if (const auto* window = std::get_if<algorithms::Window>(&limit.settings)) {
-    meters.emplace_back(std::in_place_index<1>, *window, *std::get<1>(counter.state), now);
-  } else {
-    meters.emplace_back(std::in_place_index<2>, *limit.slots(), *std::get<2>(counter.state), now);
-  }
-}
-
 template <class Meter>
 void keep_until_full(const Counter& counter, const Meter& meter, Instant now) {
   if (counter.drop_at == nullptr) return;
   const Micros until_full = meter.reset_after();
   counter.keep_until(until_full == Micros{0} ? Instant::min() : now + until_full);
+}
+
+void open(const rules::Limit& limit, const Counter& counter, Instant now, PerClaim<AnyMeter>& meters) {
+  if (const auto* bucket = limit.bucket()) {
+    meters.emplace_back(std::in_place_index<0>, *bucket, *std::get<0>(counter.state), now);
+  } else if (const auto* window = std::get_if<algorithms::Window>(&limit.settings)) {
+    auto& meter = std::get<1>(meters.emplace_back(std::in_place_index<1>, *window,
+                                                  *std::get<1>(counter.state), now, counter.wall_offset));
+    if (meter.recover_from_clock_step()) keep_until_full(counter, meter, now);
+  } else {
+    meters.emplace_back(std::in_place_index<2>, *limit.slots(), *std::get<2>(counter.state), now);
+  }
 }
 
 void keep_until_last_lapse(const Counter& counter) {
@@ -119,7 +122,7 @@ Decision step_counters(const Demand& demand, const PerClaim<Counter>& counters, 
       std::get<2>(counters[i].state)->add(demand.ticket, now + decision.wait + Micros{claims[i].units});
       keep_until_last_lapse(counters[i]);
     }
-    if (!is_probe(*claims[i].limit)) settle(i, *meter);
+    if (!claims[i].limit->is_probes()) settle(i, *meter);
   }
   return decision;
 }
@@ -143,7 +146,7 @@ algorithms::Counts ended_probes(const Decision& answer) {
 Reason refusal_by(const rules::Limit& limit) {
   if (std::holds_alternative<algorithms::Ban>(limit.settings)) return Reason::banned;
   if (limit.slots() == nullptr) return Reason::limited;
-  return is_probe(limit) ? Reason::open : Reason::busy;
+  return limit.is_probes() ? Reason::open : Reason::busy;
 }
 
 std::optional<Decision> foregone(const Plan& plan) {

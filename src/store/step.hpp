@@ -33,13 +33,15 @@ struct Counter {
   Instant* drop_at = nullptr;
   /// Other keys have it too, as the store is full.
   bool shared = false;
+  /// For a window: how far the wall clock is ahead of the store's.
+  algorithms::Micros wall_offset{0};
 };
 
 template <class Item>
 using PerClaim = boost::container::static_vector<Item, max_claims>;
 
-/// `counters` matches the claims. Apart from slots lapsing and bans, a counter changes only if the decision
-/// allows and its claim has units.
+/// `counters` matches the claims. What a counter has in use changes only if the decision allows and its claim
+/// has units, or as slots lapse.
 Decision step(const Demand& demand, const PerClaim<Counter>& counters, Instant now);
 
 /// Whether it is one claim on one bucket, as nearly all are.

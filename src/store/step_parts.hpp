@@ -24,6 +24,7 @@ void describe(Decision& decision, const Claim& claim, const Meter& meter) {
   decision.limit = meter.size();
   decision.remaining = left_for(claim, meter);
   decision.reset_after = rounded_up(meter.reset_after());
+  decision.refill_after = rounded_up(meter.refill_after(claim.kept));
 }
 
 /// Makes the decision a refusal by this claim, if it takes longer to clear than `longest` so far.

@@ -56,6 +56,8 @@ class Lane : public Courier {
   [[nodiscard]] virtual bool idle() const = 0;
   /// Whether the store is answering.
   [[nodiscard]] virtual bool ready() const = 0;
+  /// Sends Redis what this node did without it. It goes on from the loop until that is done or Redis fails.
+  virtual void settle() = 0;
   virtual Board& board() = 0;
   /// All since the last call.
   virtual Workload take_workload() = 0;

@@ -180,9 +180,11 @@ TEST(Load, AFallbackIsAnyYamlValueAsJson) {
       {"null", "null"},
   };
   for (const auto& [yaml, json] : rows) {
-    EXPECT_EQ(
-        parse({.text = fmt::format("breakers: {{b: {{fallback: {}}}}}", yaml)})->breakers().at(0).fallback,
-        json);
+    EXPECT_EQ(parse({.text = fmt::format("breakers: {{b: {{fallback: {}}}}}", yaml)})
+                  ->breakers()
+                  .at(0)
+                  .rule.fallback,
+              json);
   }
 }
 

@@ -3,7 +3,7 @@
 
 #include "redis/slots.hpp"
 #include "rig.hpp"
-#include "store/redis/tags.hpp"
+#include "store/tags.hpp"
 
 namespace penstock::tests {
 namespace {

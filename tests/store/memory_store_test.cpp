@@ -86,9 +86,10 @@ TEST(BucketTable, KeepsTheLargestStatesWhole) {
   store::BucketTable table;
   for (const auto& [name, rate] : rows) {
     const algorithms::Bucket bucket{algorithms::BucketKind::token, rate, 1, 0us};
-    const algorithms::BucketState state{bucket.ceiling, bucket.step - 1, bucket.step,
-                                        -start.time_since_epoch() + Instant{}};
-    table.write(table.insert({1, 2}), bucket, state);
+    const algorithms::BucketState state{
+        bucket.ceiling, bucket.step - 1, -start.time_since_epoch() + Instant{}, {bucket.gain, bucket.step}, 1,
+        bucket.ceiling};
+    table.write(table.insert({1, 2}), state);
     EXPECT_EQ(table.read(*table.find({1, 2}), bucket, start), state) << name;
   }
   EXPECT_EQ(table.find({1, 3}), nullptr);
@@ -98,11 +99,11 @@ TEST(BucketTable, KeepsEachEntrysPaceWhileOthersComeAndGo) {
   store::BucketTable table;
   for (std::int64_t step = 2; step < 500; ++step) {
     const store::Fingerprint key{static_cast<std::uint64_t>(step < 5 ? step : 0), 0};
-    table.write(table.insert(key), {1, step}, {7, 1, step, start});
+    table.write(table.insert(key), {7, 1, start, {1, step}});
   }
   for (const std::int64_t step : {2, 3, 4}) {
     const auto* entry = table.find({static_cast<std::uint64_t>(step), 0});
-    EXPECT_EQ(table.read(*entry, {1, 1000}, start), (algorithms::BucketState{7, 1, step, start}));
+    EXPECT_EQ(table.read(*entry, {1, 1000}, start), (algorithms::BucketState{7, 1, start, {1, step}}));
   }
 }
 

@@ -102,6 +102,10 @@ void ModelCounter::describe(Decision& decision, std::int64_t now) const {
   decision.limit = size();
   decision.remaining = static_cast<std::int64_t>(std::max<Exact>(0, scaled(size()) - used(now)) / scaled(1));
   decision.reset_after = rounded_up(time_until(now, [&](std::int64_t time) { return used(time) == 0; }));
+  const auto has_more = [&](std::int64_t time) {
+    return used(time) <= std::max<Exact>(0, scaled(size() - decision.remaining - 1));
+  };
+  decision.refill_after = rounded_up(time_until(now, has_more));
 }
 
 Decision ModelCounter::decide(const std::vector<ModelCounter*>& counters, Action action, std::int64_t cost,

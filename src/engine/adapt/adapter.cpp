@@ -125,13 +125,8 @@ void Adapter::hear_notes(std::span<const std::string> notes, const Signals& hear
   governor_.learn(traffic, now);
 }
 
-bool Adapter::refresh(Instant now) {
-  rules::Size size = governor_.size();
-  if (rules::counts(size.rate) && rules::is_bucket(governor_.rule())) {
-    // For long enough that a key in demand is admitted once, which stores what it is then held to.
-    if (size.held() < size_.held()) forgives_until_ = now + 1s + size.rate.period / size.rate.count;
-    if (now < forgives_until_) size.forgives_before = Instant::max();
-  }
+bool Adapter::refresh() {
+  const rules::Size size = governor_.size();
   return std::exchange(size_, size) != size;
 }
 

@@ -38,7 +38,7 @@ class Adapter {
   void regain_board();
 
   /// Brings size() up to date, and returns whether it changed.
-  bool refresh(Instant now);
+  bool refresh();
   [[nodiscard]] const rules::Size& size() const { return size_; }
   [[nodiscard]] const Governor& governor() const { return governor_; }
   [[nodiscard]] const std::shared_ptr<Totals>& totals() const { return totals_; }
@@ -58,7 +58,6 @@ class Adapter {
   Governor governor_;
   std::shared_ptr<Totals> totals_ = std::make_shared<Totals>();
   rules::Size size_;
-  Instant forgives_until_{};
 
   Role role_ = Role::follower;
   Instant version_{};  ///< Of the record, which is also when it was written.

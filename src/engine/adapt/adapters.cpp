@@ -238,7 +238,7 @@ void Adapters::steer_alone(Instant now) {
 void Adapters::refresh(Instant now) {
   for (auto& [name, adapter] : state_->adapters) {
     const double before = adapter.size().amount();
-    if (!adapter.refresh(now)) continue;
+    if (!adapter.refresh()) continue;
     generation_ = ++last_generation;
     // One that learns moves all the time.
     if (adapter.size().amount() != before && !adapter.governor().learns())

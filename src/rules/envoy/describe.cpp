@@ -55,6 +55,7 @@ std::string describe(const Domains& domains) {
   for (const auto& [name, root] : domains) {
     text += fmt::format("domain {}: fixed windows on the clock, in which refused requests count too\n",
                         quote(name));
+    text += "  While Redis is away, each node enforces its share.\n";
     describe_children(root, "  ", text);
     text += '\n';
   }

@@ -107,6 +107,8 @@ void clear_counters(const Call& call, Counters which, std::function<void()> next
   engine::Job job;
   job.policy = call.book->find(limit.name.id);
   job.plan.reset(*call.book, store::Action::refund);
+  // A reset that came to pass long after it was asked for would wipe out what has been used since.
+  job.plan.forbid_deferral();
   const auto claim = [&](const rules::Limit& counted, std::int64_t units) {
     const Attributes given = call.attributes;
     for (const std::string& name : limit.per)

@@ -51,7 +51,7 @@ void add_headers(ShortText& text, const Decision& decision) {
 
   text << "RateLimit: \"" << decision.by << "\";r=" << decision.remaining;
   if (decision.retry_after)
-    text << ";t=" << whole_seconds(can_retry ? *decision.retry_after : decision.reset_after);
+    text << ";t=" << whole_seconds(can_retry ? *decision.retry_after : decision.refill_after);
   text << "\r\nRateLimit-Policy: \"" << decision.by << "\";q=";
   if (decision.rate == Rate{}) {
     text << decision.limit << R"(;qu="concurrent-requests")";

@@ -3,20 +3,22 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 
+#include <bit>
 #include <boost/container/small_vector.hpp>
 #include <cstdint>
 #include <utility>
 
 #include "algorithms/bucket.hpp"
+#include "store/memory/tables.hpp"
 #include "store/plan.hpp"
 
 namespace penstock::store {
 
 /// Buckets, which nearly all keys are, in 32 bytes each.
 ///
-/// An entry has the number of the pace that wrote it, from which follow its step and when it is full. Its
-/// `used` and `credit` share 93 bits, which is enough because a bucket refills within 100 years. It keeps 75
-/// bits of its key, and others have chosen the table.
+/// An entry has the number of a shape: the parts of its state that many entries have in common. Its `used`
+/// and `credit` share 93 bits, which is enough because a bucket refills within 100 years. It keeps 64 bits of
+/// its key and the key's group, and other bits have chosen the table.
 class BucketTable {
  public:
   class Entry {
@@ -25,8 +27,8 @@ class BucketTable {
     mutable Instant stamp_;
     mutable std::uint64_t level_ = 0;  ///< The low bits of `used` above `credit`.
     mutable std::uint64_t level_top_ : 29 = 0;
-    mutable std::uint64_t pace_ : 24 = 0;
-    std::uint64_t key_top_ : 11 = 0;
+    mutable std::uint64_t shape_ : 24 = 0;
+    std::uint64_t group_ : Fingerprint::group_bits = 0;
   };
 
   [[nodiscard]] std::size_t size() const { return entries_.size(); }
@@ -42,14 +44,14 @@ class BucketTable {
   [[nodiscard]] algorithms::BucketState read(const Entry& entry, const algorithms::Pace& pace,
                                              Instant now) const {
     // At the pace that wrote it, a bucket that Redis would have forgotten comes out full anyway.
-    return paces_[entry.pace_] == pace || !is_forgotten(entry, now) ? unpack(entry)
-                                                                    : algorithms::BucketState{};
+    return shapes_[entry.shape_].pace == pace || !is_forgotten(entry, now) ? unpack(entry)
+                                                                           : algorithms::BucketState{};
   }
 
-  void write(const Entry& entry, const algorithms::Pace& pace, const algorithms::BucketState& state) {
-    if (paces_.empty() || paces_[entry.pace_] != pace) change_pace(entry, pace);
-    const algorithms::Wide level =
-        (algorithms::Wide{state.used} << paces_[entry.pace_].credit_bits) | state.credit;
+  void write(const Entry& entry, const algorithms::BucketState& state) {
+    const Shape shape{state.pace, state.holds, state.hidden};
+    if (shapes_.empty() || shapes_[entry.shape_] != shape) change_shape(entry, shape);
+    const algorithms::Wide level = (algorithms::Wide{state.used} << shape.credit_bits()) | state.credit;
     entry.stamp_ = state.stamp;
     entry.level_ = static_cast<std::uint64_t>(level);
     entry.level_top_ = static_cast<std::uint64_t>(level >> 64U) & ((1U << 29U) - 1);
@@ -57,10 +59,9 @@ class BucketTable {
 
   /// Returns how many it dropped.
   std::size_t drop_full(Instant now);
+  void count_groups(GroupCounts& counts) const;
 
  private:
-  static constexpr std::uint64_t key_top_mask = (1U << 11U) - 1;
-
   struct Hash {
     using is_transparent = void;
     std::size_t operator()(const Entry& entry) const { return entry.key_; }
@@ -69,33 +70,46 @@ class BucketTable {
   struct Equal {
     using is_transparent = void;
     bool operator()(const Entry& one, const Entry& other) const {
-      return (*this)(one, Fingerprint{other.key_, other.key_top_});
+      return (*this)(one, Fingerprint{other.key_, other.group_});
     }
     bool operator()(const Entry& entry, const Fingerprint& key) const {
-      return entry.key_ == key.low && entry.key_top_ == (key.high & key_top_mask);
+      return entry.key_ == key.low && entry.group_ == key.group();
     }
   };
 
-  struct KnownPace : algorithms::Pace {
-    std::uint8_t credit_bits : 6;
+  struct Shape {
+    [[nodiscard]] unsigned credit_bits() const { return std::bit_width<std::uint64_t>(pace.step) & 63U; }
+
+    algorithms::Pace pace;
+    std::int64_t holds;
+    std::int64_t hidden;
+
+    friend bool operator==(const Shape&, const Shape&) = default;
+    template <class State>
+    friend State AbslHashValue(State state, const Shape& shape) {
+      return State::combine(std::move(state), shape.pace.gain, shape.pace.step, shape.holds, shape.hidden);
+    }
   };
 
   [[nodiscard]] algorithms::BucketState unpack(const Entry& entry) const {
-    const KnownPace& pace = paces_[entry.pace_];
-    const unsigned bits = pace.credit_bits;
+    const Shape& shape = shapes_[entry.shape_];
+    const unsigned bits = shape.credit_bits();
     const algorithms::Wide level = (algorithms::Wide{entry.level_top_} << 64U) | entry.level_;
     return {static_cast<std::int64_t>(level >> bits),
-            static_cast<std::int64_t>(entry.level_ & ((std::uint64_t{1} << bits) - 1)), pace.step,
-            entry.stamp_};
+            static_cast<std::int64_t>(entry.level_ & ((std::uint64_t{1} << bits) - 1)),
+            entry.stamp_,
+            shape.pace,
+            shape.holds,
+            shape.hidden};
   }
 
   [[nodiscard]] bool is_forgotten(const Entry& entry, Instant now) const;
-  void change_pace(const Entry& entry, const algorithms::Pace& pace);
-  void number(const Entry& entry, const algorithms::Pace& pace);
+  void change_shape(const Entry& entry, const Shape& shape);
+  void number(const Entry& entry, const Shape& shape);
 
   absl::flat_hash_set<Entry, Hash, Equal> entries_;
-  boost::container::small_vector<KnownPace, 1> paces_;
-  absl::flat_hash_map<std::pair<std::int64_t, std::int64_t>, std::size_t> numbers_;
+  boost::container::small_vector<Shape, 1> shapes_;
+  absl::flat_hash_map<Shape, std::size_t> numbers_;
 };
 
 }  // namespace penstock::store

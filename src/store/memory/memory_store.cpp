@@ -1,12 +1,16 @@
 #include "store/memory/memory_store.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <mutex>
+#include <optional>
 #include <utility>
 
 #include "store/memory/bucket_table.hpp"
 #include "store/memory/tables.hpp"
 #include "store/step_parts.hpp"
+#include "text/quote.hpp"
 
 namespace penstock::store {
 namespace {
@@ -40,13 +44,29 @@ struct alignas(64) MemoryStore::Shard {
   }
 
   /// Returns how many keys it added.
-  std::size_t put(const Fingerprint& key, const algorithms::Pace& pace, const BucketState& state) {
+  std::size_t put(const Fingerprint& key, const BucketState& state) {
     if (state.used == 0 && buckets.find(key) == nullptr) return 0;
     const std::size_t before = buckets.size();
-    buckets.write(buckets.insert(key), pace, state);
+    buckets.write(buckets.insert(key), state);
     if (buckets.size() == before) return 0;
-    work_until_sweep -= work_of_an_insertion;
+    note_insertion(key);
     return 1;
+  }
+
+  void note_insertion(const Fingerprint& key) {
+    work_until_sweep -= work_of_an_insertion;
+    if (groups) groups->add(key.group());
+  }
+
+  const GroupCounts& group_counts() {
+    if (groups) return *groups;
+    GroupCounts& counts = groups.emplace();
+    buckets.count_groups(counts);
+    count_groups(ledgers, counts);
+    count_groups(slots, counts);
+    count_groups(bans, counts);
+    count_groups(marks, counts);
+    return counts;
   }
 
   std::mutex mutex;
@@ -57,6 +77,8 @@ struct alignas(64) MemoryStore::Shard {
   StateTable<BanState> bans;
   StateTable<Marks> marks;
   Instant rested_at = Instant::min();
+  /// Counted only while the store is full, and again after each sweep.
+  std::optional<GroupCounts> groups;
 };
 
 /// One claim's counter, between finding it and saving it. A new counter lives here until it is written, so
@@ -66,16 +88,17 @@ class MemoryStore::Visit {
   Visit(MemoryStore& store, const Demand& demand, const Claim& claim, Instant now)
       : shard_(store.shard_of(claim)), key_(claim.key) {
     if (claim.limit->bucket() != nullptr) {
-      find_bucket(store, *claim.limit, now);
+      find_bucket(store, claim, now);
     } else if (std::holds_alternative<algorithms::Ban>(claim.limit->settings)) {
-      find(store, shard_.bans, *claim.limit, now);
+      find(store, shard_.bans, claim, now);
     } else if (std::holds_alternative<algorithms::Fairness>(claim.limit->settings)) {
-      find(store, shard_.marks, *claim.limit, now);
+      find(store, shard_.marks, claim, now);
     } else if (claim.limit->slots() == nullptr) {
-      find(store, shard_.ledgers, *claim.limit, now);
+      find(store, shard_.ledgers, claim, now);
+      counter_.wall_offset = store.clock_.wall_offset(now);
     } else {
       if (demand.action != Action::take) follow_ticket(store, demand.ticket);
-      find(store, shard_.slots, *claim.limit, now);
+      find(store, shard_.slots, claim, now);
     }
   }
   Visit(const Visit&) = delete;
@@ -90,7 +113,7 @@ class MemoryStore::Visit {
   /// Returns how many keys it added. It may move other visits' counters, so it comes last.
   std::size_t save() {
     if (const auto* bucket = std::get_if<BucketCopy>(&fresh_))
-      return bucket->state == bucket->before ? 0 : shard_.put(key_, *bucket->pace, bucket->state);
+      return bucket->state == bucket->before ? 0 : shard_.put(key_, bucket->state);
     if (auto* ledger = std::get_if<Kept<Ledger>>(&fresh_)) return save(shard_.ledgers, *ledger);
     if (auto* holders = std::get_if<Kept<Holders>>(&fresh_)) return save(shard_.slots, *holders);
     if (auto* record = std::get_if<Kept<BanState>>(&fresh_)) return save(shard_.bans, *record);
@@ -100,7 +123,6 @@ class MemoryStore::Visit {
 
  private:
   struct BucketCopy {
-    const algorithms::Pace* pace;
     BucketState before;
     BucketState state = before;
   };
@@ -109,7 +131,7 @@ class MemoryStore::Visit {
   [[nodiscard]] Fingerprint overflow_key(const MemoryStore& store, const rules::Limit& limit) const {
     const std::uint64_t id = (limit.slots() != nullptr ? rules::Limit::of_ticket(false) : limit).signature_id;
     const std::uint64_t choice = key_.low % (overflow_counters_for_a_limit / store.shard_count_);
-    return {absl::HashOf(id, choice), (id << 16U) | choice};
+    return {absl::HashOf(id, choice), key_.group()};
   }
 
   /// The store may have been full when the ticket took its slot.
@@ -122,24 +144,25 @@ class MemoryStore::Visit {
     if (holds(shared) && !holds(own)) key_ = shared->first;
   }
 
-  void find_bucket(const MemoryStore& store, const rules::Limit& limit, Instant now) {
+  void find_bucket(const MemoryStore& store, const Claim& claim, Instant now) {
+    const rules::Limit& limit = *claim.limit;
     const BucketTable::Entry* entry = shard_.buckets.find(key_);
-    const bool overflows = entry == nullptr && store.has_no_room_for(limit);
+    const bool overflows = entry == nullptr && !store.has_room_for(shard_, claim);
     if (overflows) {
       key_ = overflow_key(store, limit);
       entry = shard_.buckets.find(key_);
     }
-    const algorithms::Pace& pace = *limit.bucket();
-    const BucketCopy copy{&pace, entry != nullptr ? shard_.buckets.read(*entry, pace, now) : BucketState{}};
+    const BucketCopy copy{entry != nullptr ? shard_.buckets.read(*entry, *limit.bucket(), now)
+                                           : BucketState{}};
     counter_ = {&fresh_.emplace<BucketCopy>(copy).state, nullptr, overflows};
   }
 
   template <class State>
-  void find(const MemoryStore& store, StateTable<State>& table, const rules::Limit& limit, Instant now) {
+  void find(const MemoryStore& store, StateTable<State>& table, const Claim& claim, Instant now) {
     auto found = table.find(key_);
-    const bool overflows = found == table.end() && store.has_no_room_for(limit);
+    const bool overflows = found == table.end() && !store.has_room_for(shard_, claim);
     if (overflows) {
-      key_ = overflow_key(store, limit);
+      key_ = overflow_key(store, *claim.limit);
       found = table.find(key_);
     }
     Kept<State>& slot = found == table.end() ? fresh_.emplace<Kept<State>>() : found->second;
@@ -151,7 +174,7 @@ class MemoryStore::Visit {
   std::size_t save(StateTable<State>& table, Kept<State>& slot) {
     if (slot.drop_at == Instant::min()) return 0;
     table.emplace(key_, std::move(slot));
-    shard_.work_until_sweep -= work_of_an_insertion;
+    shard_.note_insertion(key_);
     return 1;
   }
 
@@ -183,19 +206,20 @@ Decision MemoryStore::apply(const Demand& demand) {
 
   const algorithms::Pace& pace = *claim.limit->bucket();
   const BucketTable::Entry* entry = shard.buckets.find(claim.key);
-  if (entry == nullptr && has_no_room_for(*claim.limit)) {
+  if (entry == nullptr && full()) {
     lock.unlock();
     return apply_to_any({action, {&claim, 1}});
   }
   // A function with one result to return builds it in the caller's place.
   return [&] {
     BucketState state = entry != nullptr ? shard.buckets.read(*entry, pace, at) : BucketState{};
+    const bool is_converted =
+        state.pace != pace || state.holds != claim.limit->bucket()->holds || state.stamp > at;
     Decision decision = step_one_bucket(action, claim, state, at);
-    if (!decision.allowed || claim.units == 0) return decision;
-    if (entry != nullptr) {
-      shard.buckets.write(*entry, pace, state);
-    } else {
-      count_added(shard.put(claim.key, pace, state));
+    if (entry == nullptr) {
+      if (state.used > 0) count_added(shard.put(claim.key, state));
+    } else if (is_converted || (decision.allowed && claim.units > 0)) {
+      shard.buckets.write(*entry, state);
     }
     return decision;
   }();
@@ -224,11 +248,27 @@ Decision MemoryStore::apply(const Demand& demand) {
     counters.push_back(visits.emplace_back(*this, demand, claim, at).counter());
   Decision decision = step(demand, counters, at);
 
-  for (Visit& visit : visits) {
-    if (visit.overflowed()) decision.degraded = true;
-    count_added(visit.save());
+  const rules::Limit* overflowed = nullptr;
+  for (std::size_t i = 0; i < visits.size(); ++i) {
+    if (visits[i].overflowed()) overflowed = claims[i].limit;
+    count_added(visits[i].save());
   }
+  if (overflowed == nullptr) return decision;
+
+  locks.clear();
+  decision.degraded = true;
+  incidents()->note(Incident::keys_full, [&] {
+    return fmt::format(
+        "this node holds its {} keys, so new keys of limit {} share counters; raise --max-keys", max_keys_,
+        quote(overflowed->name.text));
+  });
   return decision;
+}
+
+/// A limit that has filled the store must not take the others' counters away, so they may go past its bound.
+bool MemoryStore::has_room_for(Shard& shard, const Claim& claim) const {
+  if (!full() || claim.limit->per.empty()) return true;
+  return size() / 2 < max_keys_ && shard.group_counts().is_minor(claim.key.group());
 }
 
 inline void MemoryStore::count_added(std::size_t keys) {
@@ -246,15 +286,13 @@ bool MemoryStore::sweep_next_shard() {
   return &shard != &shards_.back();
 }
 
-std::optional<TicketId> MemoryStore::oldest_holder(const Claim& claim) {
-  Shard& shard = shard_of(claim);
-  const std::scoped_lock lock{shard.mutex};
-  const auto found = shard.slots.find(claim.key);
-  return found == shard.slots.end() ? std::nullopt : found->second.state.first_to_lapse(now());
-}
-
-Instant MemoryStore::now() const {
-  return clock_ ? clock_() : std::chrono::floor<algorithms::Micros>(std::chrono::system_clock::now());
+void MemoryStore::with_counter(const Claim& claim,
+                               const std::function<void(const Counter&, Instant)>& visit) {
+  const std::scoped_lock lock{shard_of(claim).mutex};
+  const Instant at = now();
+  Visit found{*this, {}, claim, at};
+  visit(found.counter(), at);
+  count_added(found.save());
 }
 
 MemoryStore::Shard& MemoryStore::shard_of(const Claim& claim) {
@@ -272,6 +310,7 @@ MemoryStore::Shard& MemoryStore::shard_of(const Claim& claim) {
   const auto kept = static_cast<std::ptrdiff_t>(shard.buckets.size() + shard.ledgers.size() +
                                                 shard.slots.size() + shard.bans.size() + shard.marks.size());
   shard.work_until_sweep = std::max(least_work_between_sweeps, kept * work_for_each_key);
+  shard.groups.reset();
   shard.rested_at = now + kept * rest_for_each_key;
 }
 

@@ -2,10 +2,13 @@
 
 #include <atomic>
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <penstock/options.hpp>
 #include <vector>
 
+#include "store/memory/local_clock.hpp"
+#include "store/step.hpp"
 #include "store/store.hpp"
 
 namespace penstock::store {
@@ -28,9 +31,9 @@ class MemoryStore final : public Store {
 
   /// Drops the counters that are back to full from the next part of the store. False after the last part.
   bool sweep_next_shard();
-  /// The ticket whose slot on that key is the next to lapse.
-  std::optional<TicketId> oldest_holder(const Claim& claim);
-  [[nodiscard]] Instant now() const;
+  /// Has `visit` read or change one counter. It must not call the store.
+  void with_counter(const Claim& claim, const std::function<void(const Counter&, Instant now)>& visit);
+  [[nodiscard]] Instant now() const { return clock_.now(); }
   [[nodiscard]] std::size_t size() const { return size_; }
 
  private:
@@ -38,7 +41,7 @@ class MemoryStore final : public Store {
   class Visit;
 
   [[nodiscard]] bool full() const { return size_.load(std::memory_order_relaxed) >= max_keys_; }
-  [[nodiscard]] bool has_no_room_for(const rules::Limit& limit) const { return full() && !limit.per.empty(); }
+  [[nodiscard]] bool has_room_for(Shard& shard, const Claim& claim) const;
   Shard& shard_of(const Claim& claim);
   Decision apply_to_any(const Demand& demand);
   void count_added(std::size_t keys);
@@ -46,7 +49,7 @@ class MemoryStore final : public Store {
   void sweep(Shard& shard, Instant now);
 
   std::size_t max_keys_;
-  Clock clock_;
+  LocalClock clock_;
   std::size_t shard_count_;
   std::vector<Shard> shards_;
   std::atomic<std::size_t> size_{0};

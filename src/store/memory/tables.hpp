@@ -4,7 +4,9 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 
+#include <algorithm>
 #include <cstddef>
+#include <cstdint>
 
 #include "store/plan.hpp"
 
@@ -16,8 +18,19 @@ struct Kept {
   Instant drop_at = Instant::min();
 };
 
-struct FingerprintHash {
-  std::size_t operator()(const Fingerprint& key) const { return key.low; }
+/// How many keys each group of fingerprints has.
+class GroupCounts {
+ public:
+  void add(std::uint64_t group) { largest_ = std::max(largest_, ++counts_[group]); }
+  /// Whether it has under half as many as the largest group.
+  [[nodiscard]] bool is_minor(std::uint64_t group) const {
+    const auto found = counts_.find(group);
+    return found == counts_.end() || 2 * found->second < largest_;
+  }
+
+ private:
+  absl::flat_hash_map<std::uint64_t, std::size_t> counts_;
+  std::size_t largest_ = 0;
 };
 
 template <class State>
@@ -34,6 +47,11 @@ std::size_t drop_from(Table& table, Test should_go) {
 template <class State>
 std::size_t drop_full(StateTable<State>& table, Instant now) {
   return drop_from(table, [&](const auto& entry) { return entry.second.drop_at <= now; });
+}
+
+template <class State>
+void count_groups(const StateTable<State>& table, GroupCounts& counts) {
+  for (const auto& [key, kept] : table) counts.add(key.group());
 }
 
 }  // namespace penstock::store

@@ -1,10 +1,9 @@
+// The fallback's answers. settlement.cpp has what it does when Redis returns.
 #include "store/outage/fallback.hpp"
 
-#include <absl/container/flat_hash_map.h>
+#include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
-#include <memory>
 #include <utility>
 
 #include "store/step.hpp"
@@ -12,121 +11,121 @@
 namespace penstock::store {
 namespace {
 
-using std::chrono::milliseconds;
-
-/// The shares that a thread has worked out. They stay put until the next call of make_room.
-class Shares {
- public:
-  void make_room() {
-    if (known_.size() > max_known) known_.clear();
-  }
-
-  Claim part_of(const Claim& claim, std::int64_t nodes) {
-    Claim part = claim;
-    // A share can refuse a caller who is within the whole limit, and that earns no ban.
-    if (std::holds_alternative<algorithms::Ban>(claim.limit->settings)) part.units = 0;
-    if (claim.limit->is_guard()) return part;
-    part.limit = of(*claim.limit, nodes);
-    if (!claim.can_fit()) return part;
-    part.kept =
-        static_cast<std::int64_t>(algorithms::Wide{claim.kept} * part.limit->size() / claim.limit->size());
-    // A cost that only the whole limit could hold passes when the share is full, and leaves a debt.
-    part.need = std::min(claim.need, part.limit->size() - part.kept);
-    return part;
-  }
-
- private:
-  const rules::Limit* of(const rules::Limit& limit, std::int64_t nodes) {
-    // Each node probes for itself, and needs all the probes for a verdict.
-    if (nodes == 1 || (limit.slots() != nullptr && limit.slots()->are_probes)) return &limit;
-    std::unique_ptr<const rules::Limit>& share = known_[{limit.serial, nodes}];
-    if (!share) share = std::make_unique<const rules::Limit>(limit.share(nodes));
-    return share.get();
-  }
-
-  static constexpr std::size_t max_known = 16384;
-  absl::flat_hash_map<std::pair<std::uint64_t, std::int64_t>, std::unique_ptr<const rules::Limit>> known_;
-};
+bool is_local(const Claim& claim) { return claim.limit->outage_mode == OnStoreError::local; }
+bool denies(const Claim& claim) { return claim.limit->outage_mode == OnStoreError::deny; }
+bool is_rate(const Claim& claim) { return !claim.limit->is_guard() && claim.limit->slots() == nullptr; }
+/// Whether Redis must be told of it.
+bool is_recorded(const Claim& claim) {
+  return claim.units > 0 && !claim.limit->is_guard() && !claim.limit->is_probes();
+}
 
 }  // namespace
 
-Fallback::Fallback(std::int64_t expected_nodes, std::size_t max_keys, Clock clock)
-    : counters_(max_keys, std::move(clock)), census_(expected_nodes) {}
+Fallback::Fallback(std::int64_t expected_nodes, std::size_t max_keys, Clock clock,
+                   std::shared_ptr<Incidents> incidents)
+    : max_keys_(max_keys),
+      incidents_(std::move(incidents)),
+      clock_(std::move(clock)),
+      census_(expected_nodes),
+      shares_(
+          max_keys, [this] { return clock_.now(); }, incidents_) {}
 
-Decision Fallback::apply(const Demand& demand) {
-  if (demand.action >= Action::release) return use_ticket(demand).value_or(unavailable());
-  const auto denies = [](const Claim& claim) {
-    return claim.limit->rule.on_store_error == OnStoreError::deny;
-  };
-  if (std::ranges::any_of(demand.claims, denies)) return unavailable();
+Decision Fallback::apply(const rules::Rulebook& book, const Demand& demand, std::span<const KeyId> keys,
+                         Progress progress) {
+  if (demand.action >= Action::release) return use_ticket_here(demand).value_or(unavailable());
+  const bool takes = demand.action == Action::take;
+  if (takes ? std::ranges::any_of(demand.claims, denies) : !demand.deferrable) return unavailable();
 
-  thread_local Shares shares;
-  shares.make_room();
-  PerClaim<Claim> parts;
-  std::optional<Decision> spent;
-  for (const Claim& claim : demand.claims) {
-    const bool can_fit = claim.can_fit();
-    if (claim.limit->rule.on_store_error == OnStoreError::allow && (can_fit || demand.action != Action::take))
-      continue;
-    const Claim& part = parts.emplace_back(shares.part_of(claim, census_.nodes_using(claim.limit->name)));
-    if (claim.limit->slots() != nullptr) has_given_slots_ = true;
-    const std::optional<Decision> refusal = carry_over(claim, part);
-    if (refusal && (!spent || refusal->retry_after > spent->retry_after)) spent = refusal;
+  std::unique_lock lock{mutex_};
+  shares_.trim();
+  PerClaim<Claim> claims;
+  PerClaim<Part> parts;
+  bool has_room = true;
+  for (std::size_t i = 0; i < demand.claims.size(); ++i) {
+    const Claim& whole = demand.claims[i];
+    if (takes && !is_local(whole) && whole.can_fit()) continue;
+    Part& part = parts.emplace_back(Part{i, census_.nodes_using(whole.limit->name)});
+    const Claim& claim = claims.emplace_back(shares_.part_of(whole, part.nodes));
+    start_share(whole, keys[i], claim);
+    if (is_rate(whole)) part.used_before = shares_.use_of(claim).units;
+    if (whole.limit->slots() != nullptr) has_given_slots_ = true;
+    has_room = has_room && (!is_recorded(whole) || has_room_for(whole, keys[i]));
   }
 
-  const bool hopeless = !std::ranges::all_of(parts, &Claim::can_fit);
   Decision decision;
-  if (spent && demand.action == Action::take && !hopeless) {
-    decision = *spent;
-  } else if (!parts.empty()) {
-    decision = counters_.apply({demand.action, {parts.data(), parts.size()}, demand.ticket});
+  if (!takes && !has_room && progress == Progress::unsent) {
+    decision = unavailable();
+  } else if (!claims.empty()) {
+    decision = shares_.counters().apply({demand.action, {claims.data(), claims.size()}, demand.ticket});
   }
-  if (spent && demand.action == Action::charge) {
-    decision = *spent;
-    decision.allowed = true;
-    decision.reason = Reason::ok;
-    decision.retry_after = milliseconds{0};
+  for (const Part& part : parts) {
+    const Claim& whole = demand.claims[part.index];
+    const KeyId& key = keys[part.index];
+    if (decision.allowed && progress != Progress::in_outbox && is_recorded(whole) &&
+        (!takes || has_room_for(whole, key))) {
+      balances_.add({book, demand.action, whole, key, part.nodes}, part.used_before);
+    }
   }
+  balances_size_ = balances_.size();
+  lock.unlock();
+
+  if (!has_room) note_no_room();
+  // Only a share that is enforced says anything of what is left.
+  if (decision.allowed && !takes && !std::ranges::all_of(demand.claims, is_local)) decision = {};
   decision.degraded = true;
   return decision;
 }
 
-std::optional<Decision> Fallback::carry_over(const Claim& claim, const Claim& share) {
-  const std::optional<LastKnown::Standing> known = last_known_.find(claim);
-  if (!known) return std::nullopt;
-  const Instant now = counters_.now();
-  if (now < known->has_room) {
-    return Decision{.allowed = false,
-                    .reason = refusal_by(*claim.limit),
-                    .by = share.limit->name.text,
-                    .rate = share.limit->rule.rate,
-                    .limit = share.limit->size(),
-                    .reset_after = std::chrono::ceil<milliseconds>(known->full - now),
-                    .retry_after = std::chrono::ceil<milliseconds>(known->has_room - now)};
-  }
+bool Fallback::has_room_for(const Claim& claim, const KeyId& key) const {
+  return balances_.size() < max_keys_ || balances_.has(claim.key, tag_of(key));
+}
 
-  // The share starts as used as the whole would be by now, had it drained evenly.
-  last_known_.forget(claim);
-  if (now >= known->full) return std::nullopt;
-  const double used =
-      known->used * (std::chrono::duration<double>{known->full - now} / (known->full - known->seen));
-  Claim charge{share.limit, share.key, 1, 0};
-  const Decision look = counters_.apply({Action::take, {&charge, 1}});
-  charge.units = std::llround(used * static_cast<double>(look.limit)) - (look.limit - look.remaining);
-  if (charge.units > 0) static_cast<void>(counters_.apply({Action::charge, {&charge, 1}}));
-  return std::nullopt;
+void Fallback::note_no_room() const {
+  incidents_->note(Incident::outage_records_full, [] {
+    return "this node can keep no more for Redis, so charges and refunds on further keys are refused, and "
+           "what is admitted on them will not be added there; raise --max-keys";
+  });
+}
+
+/// What Redis last held says nothing of the use that it has yet to be told of.
+void Fallback::start_share(const Claim& claim, const KeyId& key, const Claim& part) {
+  if (is_rate(claim) && balances_.has(claim.key, tag_of(key))) return;
+  if (std::optional<LastKnown::State> known = last_known_.find(claim.key))
+    shares_.start_from(std::move(*known), claim, part, !is_full() && outbox_.for_key(claim.key).empty());
 }
 
 std::optional<Decision> Fallback::use_ticket(const Demand& demand) {
   if (!has_given_slots_.load(std::memory_order_relaxed)) return std::nullopt;
-  Decision answer = counters_.apply(demand);
+  const std::scoped_lock lock{mutex_};
+  // A slot that is on its way to Redis must be released there.
+  if (!outbox_.for_key(demand.claims.front().key).empty()) return std::nullopt;
+  return use_ticket_here(demand);
+}
+
+std::optional<Decision> Fallback::use_ticket_here(const Demand& demand) {
+  Decision answer = shares_.counters().apply(demand);
   return answer.allowed ? std::optional{std::move(answer)} : std::nullopt;
 }
 
-void Fallback::release_in_lieu(Demand release) {
-  const std::optional<TicketId> oldest = counters_.oldest_holder(release.claims.front());
+void Fallback::release_in_lieu(Demand release, bool is_in_redis) {
+  const Claim& claim = release.claims.front();
+  if (is_in_redis) {
+    last_known_.release_slots(claim.key, 1, false);
+    return;
+  }
+  std::optional<TicketId> oldest;
+  shares_.counters().with_counter(claim, [&](const Counter& counter, Instant now) {
+    oldest = std::get<algorithms::Holders*>(counter.state)->first_to_lapse(now);
+  });
   release.ticket = oldest.value_or(0);
-  if (oldest) use_ticket(release);
+  if (oldest) use_ticket_here(release);
+}
+
+void Fallback::tidy() {
+  shares_.counters().sweep_next_shard();
+  const std::scoped_lock lock{mutex_};
+  balances_.sweep();
+  balances_size_ = balances_.size();
 }
 
 }  // namespace penstock::store

@@ -27,6 +27,11 @@ bool Batch::add(const Task& task, Recipient& recipient) {
       entry = static_cast<std::uint16_t>(keys_.size());
     }
     keys_[entry - 1].refunded |= task.demand.action == Action::refund;
+    if (task.demand.action == Action::take) {
+      keys_[entry - 1].taken_from = true;
+      // A release that came first named no real limit.
+      keys_[entry - 1].limit = claim.limit;
+    }
     claims_.push_back(claim);
     claim_keys_.push_back(entry - 1);
     claim_ids_.push_back(keys_[entry - 1].id);
@@ -36,8 +41,10 @@ bool Batch::add(const Task& task, Recipient& recipient) {
   } else {
     program_.add_plan(task.demand, std::span{claim_keys_}.subspan(first_claim));
   }
+  must_arrive_ |= task.must_arrive();
   entries_.push_back({std::move(recipient), task.book, task.demand.ticket, task.mark, task.demand.action,
-                      static_cast<std::uint16_t>(first_claim), static_cast<std::uint16_t>(claims.size())});
+                      task.demand.deferrable, static_cast<std::uint16_t>(first_claim),
+                      static_cast<std::uint16_t>(claims.size())});
   return true;
 }
 
@@ -53,12 +60,28 @@ std::uint16_t& Batch::index_entry(const Fingerprint& key) {
   return index_[at];
 }
 
-void Batch::write_arguments(redis::Arguments& out, const KeyShape& shape, std::optional<Instant> now) {
-  const std::string_view program = program_.encode(now);
-  out.begin(keys_.size());
+std::vector<Write> Batch::writes_that_must_arrive() const {
+  std::vector<Write> writes;
+  for (std::size_t i = 0; i < size(); ++i) {
+    const Task one = task(i);
+    for (std::size_t claim = 0; one.must_arrive() && claim < one.keys.size(); ++claim) {
+      if (!one.demand.claims[claim].limit->is_guard()) writes.push_back(one.write(claim));
+    }
+  }
+  return writes;
+}
+
+void Batch::write_arguments(redis::Arguments& out, const KeyShape& shape, const CallSettings& call) {
+  const std::string_view program = program_.encode(call);
+  out.begin(keys_.size() + (call.id ? 1 : 0));
   for (const std::uint16_t number : program_.key_order()) {
     name_.clear();
     append_key(name_, shape, keys_[number].id);
+    out.add(name_);
+  }
+  if (call.id) {
+    name_.clear();
+    append_key(name_, shape, call.id->key, "call:");
     out.add(name_);
   }
   out.add(program);
@@ -81,6 +104,7 @@ Instant Batch::decide(redis::Reply reply) {
   marks_.assign(claims_.size(), now);
   for (const Entry& entry : entries_) replay(entry, now);
   tell_spent_keys(now);
+  tell_last_known(now);
   return now;
 }
 
@@ -97,7 +121,7 @@ void Batch::replay(const Entry& entry, Instant now) {
   decisions_.push_back(step({entry.action, part(claims_, entry), entry.ticket}, counters, now));
   for (std::size_t i = 0; i < keys.size(); ++i) {
     keys_[keys[i]].refused |= !decisions_.back().allowed;
-    keys_[keys[i]].emptied |= decisions_.back().remaining <= keys_[keys[i]].limit->spare;
+    if (entry.action == Action::release && decisions_.back().allowed) ++keys_[keys[i]].released;
     const auto* ledger = std::get_if<algorithms::Ledger*>(&counters[i].state);
     if (ledger != nullptr && !(*ledger)->entries().empty()) {
       marks_[entry.first_claim + i] = (*ledger)->entries().back().expires;
@@ -110,7 +134,6 @@ void Batch::tell_spent_keys(Instant now) {
     const Key& key = keys_[number];
     // Another node can free a slot at any moment.
     if (key.limit->slots() != nullptr) continue;
-    tell_fallback(number, now);
     if (key.refunded) {
       spent_.forget(key.fingerprint);
     } else if (key.refused) {
@@ -121,16 +144,15 @@ void Batch::tell_spent_keys(Instant now) {
   }
 }
 
-void Batch::tell_fallback(std::size_t key_number, Instant now) {
-  const Key& key = keys_[key_number];
-  const Claim look{key.limit, key.fingerprint, 1 + key.limit->spare, 0};
-  const Decision standing = key.refused || key.emptied
-                                ? step({Action::take, {&look, 1}}, {snapshots_[key_number].counter()}, now)
-                                : Decision{};
-  if (standing.names_a_limit()) {
-    fallback_.remember(look, standing);
-  } else {
-    fallback_.forget(look);
+void Batch::tell_last_known(Instant now) {
+  for (std::size_t number = 0; number < keys_.size(); ++number) {
+    const Key& key = keys_[number];
+    if (key.limit->outage_mode != OnStoreError::local || key.limit->is_probes()) continue;
+    if (key.limit->slots() == nullptr || key.taken_from) {
+      last_known_.remember(*key.limit, key.fingerprint, key.id, snapshots_[number].counter(), now);
+    } else if (key.released > 0) {
+      last_known_.release_slots(key.fingerprint, key.released, true);
+    }
   }
 }
 
@@ -143,7 +165,7 @@ void Batch::lose() {
 Task Batch::task(std::size_t index) const {
   const Entry& entry = entries_[index];
   return {.book = entry.book,
-          .demand = {entry.action, part(claims_, entry), entry.ticket},
+          .demand = {entry.action, part(claims_, entry), entry.ticket, entry.deferrable},
           .keys = part(claim_ids_, entry),
           .mark = entry.mark};
 }
@@ -157,6 +179,7 @@ void Batch::clear() {
   keys_.clear();
   index_.fill(0);
   program_.clear();
+  must_arrive_ = false;
   books_.clear();
 }
 

@@ -12,7 +12,7 @@
 
 #include "redis/protocol.hpp"
 #include "redis/script.hpp"
-#include "store/outage/fallback.hpp"
+#include "store/outage/last_known.hpp"
 #include "store/redis/format.hpp"
 #include "store/redis/program.hpp"
 #include "store/redis/spent_keys.hpp"
@@ -27,7 +27,7 @@ class Batch {
   /// This bounds how long one call holds Redis.
   static constexpr std::size_t max_weight = 256;
 
-  Batch(SpentKeys& spent, Fallback& fallback) : spent_(spent), fallback_(fallback) {}
+  Batch(SpentKeys& spent, LastKnown& last_known) : spent_(spent), last_known_(last_known) {}
 
   /// False, leaving `recipient` alone, if the task must go in a later batch. An empty batch takes any task.
   /// The caller keeps to max_weight.
@@ -37,8 +37,12 @@ class Batch {
   /// Whether all its tasks do to one key what this one does.
   [[nodiscard]] bool has_only_the_like_of(const Task& task) const;
 
-  /// For a call that leaves now. With `now`, the script uses that time in place of Redis's.
-  void write_arguments(redis::Arguments& out, const KeyShape& shape, std::optional<Instant> now);
+  /// Whether any of its tasks must arrive, and those tasks' writes.
+  [[nodiscard]] bool must_arrive() const { return must_arrive_; }
+  [[nodiscard]] std::vector<Write> writes_that_must_arrive() const;
+
+  /// For a call that leaves now.
+  void write_arguments(redis::Arguments& out, const KeyShape& shape, const CallSettings& call);
 
   /// Whether the reply has the shape of the script's.
   [[nodiscard]] bool understands(redis::Reply reply) const;
@@ -64,8 +68,10 @@ class Batch {
     KeyId id;
     std::uint32_t epoch = 0;
     bool refused = false;
-    bool emptied = false;  ///< A request that it admitted had nothing left, here or in another limit.
     bool refunded = false;
+    // For slots. Only a take has the script count all the holders.
+    bool taken_from = false;
+    std::uint16_t released = 0;
   };
   struct Entry {
     Recipient recipient;
@@ -73,6 +79,7 @@ class Batch {
     TicketId ticket = 0;
     std::optional<Instant> mark;
     Action action = Action::take;
+    bool deferrable = true;
     std::uint16_t first_claim = 0;
     std::uint16_t claims = 0;
   };
@@ -86,10 +93,10 @@ class Batch {
   std::uint16_t& index_entry(const Fingerprint& key);
   void replay(const Entry& entry, Instant now);
   void tell_spent_keys(Instant now);
-  void tell_fallback(std::size_t key_number, Instant now);
+  void tell_last_known(Instant now);
 
   SpentKeys& spent_;
-  Fallback& fallback_;
+  LastKnown& last_known_;
 
   std::vector<std::shared_ptr<const rules::Rulebook>> books_;
   std::vector<Key> keys_;
@@ -99,6 +106,7 @@ class Batch {
   std::vector<std::uint16_t> claim_keys_;
   std::vector<KeyId> claim_ids_;
   Program program_;
+  bool must_arrive_ = false;
 
   std::string name_;
   Steady::time_point sent_at_;

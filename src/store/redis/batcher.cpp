@@ -12,6 +12,11 @@ using redis::Status;
 
 /// A task is answered this long after the timeout at the latest. The wait lets silence be seen as an outage.
 constexpr std::chrono::milliseconds grace = 30ms;
+/// The longest that a task waits for the calls ahead of it, if the throttle has room. It is well within
+/// `grace`.
+constexpr std::chrono::milliseconds gathering_time = 10ms;
+/// After an error, a server is given no delivery for this long.
+constexpr std::chrono::milliseconds rest_after_error = 200ms;
 /// What a call costs Redis, in keys.
 constexpr std::size_t weight_of_a_call = 4;
 /// How long after TRYAGAIN a tag's keys go one to a call.
@@ -32,6 +37,7 @@ Batcher::Batcher(RedisStore& store, redis::Loop& loop, Listener& listener)
       listener_(listener),
       timeout_(store.settings().access.timeout),
       turn_(loop, [this] { take_turn(); }),
+      gathering_(loop, [this] { send_what_has_gathered(); }),
       deadline_(loop, [this] { end_what_is_overdue(); }),
       client_(loop, store.settings().access, script(), *this) {
   for (std::size_t tag = 0; tag < tag_count; ++tag) {
@@ -64,8 +70,45 @@ bool Batcher::add(const Task& task, Recipient& recipient) {
   send_what_is_due(queue, plenty && queue.in_flight.empty());
   // Requests that the loop has read but not yet handled can still join.
   queue.hurried |= !awaited;
-  if (queue.in_flight.empty() || queue.hurried) request_turn();
+  if (queue.in_flight.empty() || queue.hurried) {
+    request_turn();
+  } else if (!gathering_.is_set()) {
+    gathering_.set(Steady::now() + gathering_time);
+  }
   return true;
+}
+
+Batcher::Readiness Batcher::readiness(Tag tag) {
+  if (!client_.is_cluster()) tag = 0;
+  const redis::Client::Route way = route(tag);
+  // While a slot moves, no call can have both a counter's key and that of its id.
+  if (!is_usable(way.status) || is_moving(tag)) return Readiness::unreachable;
+  if (way.server >= queues_.size()) return Readiness::ready;
+  const Queue& queue = queues_[way.server];
+  const bool failing =
+      queue.last_call.status != Status::ready && Steady::now() < queue.failed_at + rest_after_error;
+  return failing ? Readiness::failing : Readiness::ready;
+}
+
+void Batcher::deliver(const Delivery& delivery) {
+  if (delivering_.contains(delivery.id.number)) return;
+  const std::vector<Write> writes = store_.fallback()->due_writes(delivery);
+  if (writes.empty()) {
+    store_.fallback()->close_call(delivery.id);
+    return;
+  }
+  delivering_.insert(delivery.id.number);
+  const Tag tag = tag_for(delivery.id.key);
+  Parcel& parcel = open_parcel(tag, true, route(tag).server);
+  close(parcel);
+  parcel.id = delivery.id;
+  parcel.is_delivery = true;
+  Recipient nobody;
+  for (const Write& write : writes) parcel.batch.add(Task::of(write), nobody);
+  size_ += parcel.batch.size();
+  if (!deadline_.is_set()) deadline_.set(parcel.since + timeout_ + grace);
+  parcel.queue->hurried = true;
+  request_turn();
 }
 
 bool Batcher::is_moving(Tag tag) {
@@ -84,7 +127,8 @@ Batcher::Parcel& Batcher::open_parcel(Tag tag, bool urgent, redis::Servers::Id s
   parcel.tag = tag;
   parcel.queue = &queue;
   parcel.since = Steady::now();
-  parcel.overdue = false;
+  parcel.id.reset();
+  parcel.is_delivery = parcel.abandoned = parcel.late = false;
   tags_[tag].open(urgent) = &parcel;
   return parcel;
 }
@@ -104,7 +148,7 @@ void Batcher::take_turn() {
   Parcels ending;
   ending.swap(set_aside_);
   for (Parcel& parcel : ending) {
-    end(parcel, route(parcel.tag).status == Status::ready ? Mishap::overload : Mishap::away);
+    end(parcel, route(parcel.tag).status == Status::ready ? Mishap::overload : Mishap::away, Fate::not_run);
   }
   recycle(ending);
 }
@@ -147,46 +191,85 @@ void Batcher::send(Parcels::iterator parcel, Steady::time_point now) {
   queue.added_since_sending = 0;
   parcel->sent_at = now;
 
+  if (parcel->batch.must_arrive() && !parcel->id && !is_moving(parcel->tag))
+    parcel->id = store_.fallback()->open_call(parcel->tag);
   const RedisStore::Settings& settings = store_.settings();
-  parcel->batch.write_arguments(arguments_, {settings.prefix, client_.is_cluster()},
-                                settings.clock ? std::optional{settings.clock()} : std::nullopt);
-  client_.run(script(), tags_[parcel->tag].slot, arguments_,
-              [this, parcel](std::optional<redis::Reply> reply) { hear(parcel, reply); });
+  const TagState& tag = tags_[parcel->tag];
+  parcel->batch.write_arguments(
+      arguments_, {settings.prefix, client_.is_cluster()},
+      {parcel->id, tag.latest_time, settings.clock ? std::optional{settings.clock()} : std::nullopt});
+  client_.run(
+      script(), tag.slot, arguments_,
+      [this, parcel](std::optional<redis::Reply> reply) { hear(parcel, reply); },
+      [this, parcel] { hear_silence(parcel); });
+}
+
+void Batcher::hear_silence(Parcels::iterator parcel) {
+  Queue& queue = *parcel->queue;
+  queue.late.splice(queue.late.end(), queue.in_flight, parcel);
+  queue.weight_in_flight -= parcel->batch.weight() + weight_of_a_call;
+  parcel->late = true;
+  queue.throttle.hear_silence();
+  store_.report(health());
+  abandon(*parcel, Mishap::away);
 }
 
 void Batcher::hear(Parcels::iterator parcel, std::optional<redis::Reply> reply) {
+  if (!reply && !parcel->late) hear_silence(parcel);
   Queue& queue = *parcel->queue;
-  Batch& batch = parcel->batch;
   // On no list while its listener runs, as that may add more.
   Parcels ending;
-  ending.splice(ending.end(), queue.in_flight, parcel);
-  queue.weight_in_flight -= batch.weight() + weight_of_a_call;
+  ending.splice(ending.end(), parcel->late ? queue.late : queue.in_flight, parcel);
+  if (!parcel->late) queue.weight_in_flight -= parcel->batch.weight() + weight_of_a_call;
   send_what_is_due(queue, queue.in_flight.empty());
 
-  if (reply && batch.understands(*reply)) {
-    const Steady::time_point now = Steady::now();
-    const Steady::duration wait =
-        queue.throttle.hear(batch.weight(), parcel->sent_at, batch.decide(*reply), now);
-    const Steady::duration unread = now - parcel->sent_at - wait;
-    workload_.batch_sizes.add(batch.size());
-    workload_.round_trip_micros.add(std::chrono::ceil<algorithms::Micros>(now - parcel->sent_at).count());
-    note(queue, parcel->tag, "");
-    listener_.on_decided(batch, unread > timeout_ / 2 ? unread : 0ms);
-  } else if (reply && reply->text().starts_with("TRYAGAIN")) {
-    // Waiting would not help: keys that do not exist yet count as not having moved.
-    tags_[parcel->tag].moving_until = Steady::now() + moving_time;
-    end(*parcel, Mishap::moving);
-  } else {
-    if (reply) {
-      note(queue, parcel->tag, reply->is_error() ? reply->text() : "its reply is not the script's");
-    } else {
-      queue.throttle.hear_silence();
-      store_.report(health());
-    }
-    batch.lose();
-    end(*parcel, Mishap::away);
+  // A number in place of decisions says that a call with the same id has run.
+  if (reply && (parcel->batch.understands(*reply) || (parcel->id && reply->integer()))) {
+    hear_decisions(*parcel, *reply);
+  } else if (reply) {
+    hear_error(*parcel, *reply);
   }
   recycle(ending);
+}
+
+void Batcher::hear_decisions(Parcel& parcel, redis::Reply reply) {
+  Queue& queue = *parcel.queue;
+  Batch& batch = parcel.batch;
+  const bool has_run = !reply.integer();
+  Steady::duration travel{0};
+  if (has_run) {
+    const Steady::time_point now = Steady::now();
+    const Instant ran = batch.decide(reply);
+    tags_[parcel.tag].latest_time = std::max(tags_[parcel.tag].latest_time, ran);
+    store_.fallback()->clock().observe(parcel.sent_at, ran, now);
+    if (!parcel.late)
+      travel = now - parcel.sent_at - queue.throttle.hear(batch.weight(), parcel.sent_at, ran, now);
+    workload_.batch_sizes.add(batch.size());
+    workload_.round_trip_micros.add(std::chrono::ceil<algorithms::Micros>(now - parcel.sent_at).count());
+  }
+  note(queue, parcel.tag, "");
+  if (parcel.id) store_.fallback()->close_call(*parcel.id);
+  if (parcel.is_delivery) {
+    delivering_.erase(parcel.id->number);
+    listener_.on_delivered();
+  } else if (has_run) {
+    listener_.on_decided(batch, travel);
+  }
+}
+
+void Batcher::hear_error(Parcel& parcel, redis::Reply reply) {
+  // Waiting would not help a slot that is moving: keys that do not exist yet count as not having moved.
+  const bool moving = reply.text().starts_with("TRYAGAIN");
+  if (moving) {
+    tags_[parcel.tag].moving_until = Steady::now() + moving_time;
+  } else {
+    note(*parcel.queue, parcel.tag, reply.is_error() ? reply.text() : "its reply is not the script's");
+    parcel.batch.lose();
+  }
+  // The outbox has an abandoned parcel's writes.
+  if (parcel.abandoned && parcel.id) return;
+  if (parcel.id && !parcel.is_delivery) store_.fallback()->close_call(*parcel.id);
+  end(parcel, moving ? Mishap::moving : Mishap::away, Fate::not_run);
 }
 
 void Batcher::note(Queue& queue, Tag tag, std::string_view error) {
@@ -224,6 +307,24 @@ void Batcher::on_greeted(const redis::Address& server, const redis::Greeting::Fa
   if (!facts.eviction_policy.empty()) store_.warn_of_eviction(server, facts.eviction_policy);
 }
 
+void Batcher::send_what_has_gathered() {
+  const Steady::time_point now = Steady::now();
+  Steady::time_point next = Steady::time_point::max();
+  for (Queue& queue : queues_) {
+    for (const Parcels* unsent : {&queue.urgent, &queue.ordinary}) {
+      for (const Parcel& parcel : *unsent) {
+        if (parcel.since + gathering_time <= now) {
+          close(parcel);
+        } else {
+          next = std::min(next, parcel.since + gathering_time);
+        }
+      }
+    }
+    send_what_is_due(queue, false);
+  }
+  if (next != Steady::time_point::max()) gathering_.set(next);
+}
+
 void Batcher::end_what_is_overdue() {
   const Steady::time_point too_old = Steady::now() - timeout_ - grace;
   Steady::time_point oldest = Steady::time_point::max();
@@ -236,14 +337,14 @@ void Batcher::end_what_is_overdue() {
           oldest = std::min(oldest, parcel->since);
         } else if (parcels != &queue.in_flight) {
           set_aside(parcel);
-        } else if (!std::exchange(parcel->overdue, true)) {
+        } else {
           overdue.push_back(&*parcel);
         }
       }
     }
   }
   if (oldest != Steady::time_point::max()) deadline_.set(oldest + timeout_ + grace);
-  for (Parcel* parcel : overdue) end(*parcel, Mishap::overdue);
+  for (Parcel* parcel : overdue) abandon(*parcel, Mishap::overload);
 }
 
 void Batcher::set_aside(Parcels::iterator parcel) {
@@ -252,12 +353,25 @@ void Batcher::set_aside(Parcels::iterator parcel) {
   request_turn();
 }
 
-void Batcher::end(Parcel& parcel, Mishap mishap) {
+void Batcher::abandon(Parcel& parcel, Mishap mishap) {
+  if (std::exchange(parcel.abandoned, true)) return;
+  parcel.batch.lose();
+  if (parcel.id && !parcel.is_delivery)
+    store_.fallback()->keep_call({*parcel.id, parcel.batch.writes_that_must_arrive()});
+  end(parcel, mishap, Fate::unknown);
+}
+
+void Batcher::end(Parcel& parcel, Mishap mishap, Fate fate) {
+  if (parcel.is_delivery) {
+    delivering_.erase(parcel.id->number);
+    return;
+  }
   for (std::size_t i = 0; i < parcel.batch.size(); ++i) {
     Task task = parcel.batch.task(i);
     task.since = parcel.since;
     Recipient recipient = std::exchange(parcel.batch.recipient(i), {});
-    listener_.on_mishap(task, recipient, mishap);
+    const bool is_kept = fate == Fate::unknown && parcel.id && task.must_arrive();
+    listener_.on_mishap(task, recipient, mishap, is_kept ? Fate::in_outbox : fate);
   }
 }
 

@@ -4,7 +4,7 @@
 #include <bit>
 #include <boost/endian/conversion.hpp>
 
-#include "store/redis/tags.hpp"
+#include "store/tags.hpp"
 
 namespace penstock::store {
 namespace {
@@ -17,6 +17,8 @@ using algorithms::Micros;
 constexpr std::size_t slot_counts_bytes = 12;
 constexpr std::size_t short_bucket_bytes = 12;
 constexpr std::size_t long_bucket_bytes = 25;
+constexpr std::size_t extended_bucket_bytes = 37;
+constexpr std::int64_t mark_unit = std::int64_t{1} << 45U;
 constexpr std::size_t entry_bytes = 19;
 constexpr std::size_t ban_bytes = 13;
 constexpr std::size_t own_mark_bytes = 15;
@@ -31,18 +33,27 @@ std::int64_t take(std::string_view& bytes) {
       boost::endian::endian_load<std::uint64_t, Size, boost::endian::order::little>(data));
 }
 
-BucketState read_bucket(std::string_view bytes) {
-  BucketState state;
-  if (bytes.size() == short_bucket_bytes) {
-    state.stamp = take_instant(bytes);
+BucketState read_bucket(const algorithms::Bucket& bucket, std::string_view bytes) {
+  const std::size_t size = bytes.size();
+  if (size != short_bucket_bytes && size != long_bucket_bytes && size != extended_bucket_bytes) return {};
+  BucketState state{.stamp = take_instant(bytes), .pace = bucket, .holds = bucket.holds};
+  if (size == short_bucket_bytes) {
     state.used = take<5>(bytes);
-  } else if (bytes.size() == long_bucket_bytes) {
-    state.stamp = take_instant(bytes);
+  } else {
     state.used = take<6>(bytes);
     state.credit = take<6>(bytes);
-    state.step = take<6>(bytes);
+    state.pace.step = take<6>(bytes);
   }
-  return state.credit < state.step ? state : BucketState{};
+  if (size == extended_bucket_bytes) {
+    state.holds = take<6>(bytes);
+    state.hidden = take<6>(bytes);
+  } else if (state.pace.step >= mark_unit) {
+    state.pace.step %= mark_unit;
+    state.holds = std::max(state.used, bucket.holds);
+  }
+  // A gain that no bucket has makes the meter convert the state, as the script did.
+  if (state.used > bucket.holds || state.hidden > 0) state.pace.gain = 0;
+  return state.credit < state.pace.step ? state : BucketState{};
 }
 
 /// The script tells how many hold slots (4 bytes), how many probes have ended (4) and failed (4), and which
@@ -73,22 +84,26 @@ algorithms::Marks read_marks(std::string_view bytes) {
 
 }  // namespace
 
-void append_key(std::string& out, const KeyShape& shape, const KeyId& key) {
+void append_key(std::string& out, const KeyShape& shape, const KeyId& key, std::string_view kind) {
   out.append(shape.prefix);
   if (shape.tagged) {
     out.append(":1{").append(text_of(tag_of(key))).append("}");
   } else {
     out.append(":1:");
   }
-  key.append_text(out);
+  key.append_text(out.append(kind));
+}
+
+std::int64_t marked_step(const algorithms::Pace& pace) {
+  return pace.step + (mark_unit * (pace.gain == 1 ? 1 : 2));
 }
 
 Instant take_instant(std::string_view& bytes) { return Instant{Micros{take<instant_bytes>(bytes)}}; }
 
 void Snapshot::read(const rules::Limit& limit, std::string_view value) {
   exact_until_ = Instant::max();
-  if (std::holds_alternative<algorithms::Bucket>(limit.settings)) {
-    state_ = read_bucket(value);
+  if (const algorithms::Bucket* bucket = limit.bucket()) {
+    state_ = read_bucket(*bucket, value);
     return;
   }
 

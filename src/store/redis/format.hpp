@@ -7,14 +7,25 @@
 //
 // Numbers are unsigned and little-endian; times are Unix microseconds.
 //
-//   bucket   a string: stamp (7 bytes), used (6), credit (6), step (6). Without credit it shortens to
-//            stamp (7), used (5), which fits a smaller allocation.
+//   bucket   a string, in one of three forms:
+//              short     stamp (7 bytes), used (5). It is written for one unit and no credit, as most are,
+//              and
+//                        fits a smaller allocation.
+//              long      stamp (7), used (6), credit (6), and the step as marked_step gives it (6)
+//              extended  stamp (7), used (6), credit (6), step (6), holds (6), hidden (6). It is written for
+//              a
+//                        debt or for hidden use.
+//            Release 0.3.0 wrote the short form for any use, and the long form with no mark. What such a
+//            value has beyond the bucket's size is a debt.
 //   window   a string of entries: expiry (7), running total before (6) and after (6), modulo 2^48
 //   log      a list of such entries
 //   slots    a sorted set of tickets (8), scored by their lapse. An ended probe has + or - after its ticket.
 //   ban      a string: the last ban's end (7) and length (6), then the time (7) of each refusal since
 //   marks    a string: top (an IEEE double), expiry (7), floor and next floor (doubles), the time of the
 //            latter (7), the end of the contest (7). A tenant's has only the first two.
+//   call     a string: in decimal, the highest number among the calls that have run with this key. The key
+//   has
+//            `call:` before its hash, which is random.
 //
 // A ban and marks have the tag of the counter that they guard.
 //
@@ -36,7 +47,10 @@ struct KeyShape {
   bool tagged = false;
 };
 
-void append_key(std::string& out, const KeyShape& shape, const KeyId& key);
+void append_key(std::string& out, const KeyShape& shape, const KeyId& key, std::string_view kind = {});
+/// A bucket's step, plus 2^45 if its gain is 1 and twice that otherwise. The mark says that the value has no
+/// debt. With a gain of 1 it also tells the whole rate, so a refusal need not write the key again.
+std::int64_t marked_step(const algorithms::Pace& pace);
 /// Removes a time from the start of `bytes`.
 Instant take_instant(std::string_view& bytes);
 

@@ -4,6 +4,8 @@
 #include <array>
 #include <boost/endian/conversion.hpp>
 
+#include "store/redis/format.hpp"
+
 namespace penstock::store {
 namespace {
 
@@ -31,11 +33,10 @@ void pack_bucket(std::string& out, const Bucket& bucket) {
     return leaky ? bucket.burst : std::min(bucket.burst + waiting, bucket.ceiling);
   };
   const auto backlog = [&](std::int64_t waiting) { return leaky ? waiting : bucket.ceiling; };
-  pack_array(out,
-             std::to_array<std::int64_t>(
-                 {bucket_kind, bucket.burst, capacity(units), backlog(units), bucket.ceiling, bucket.gain,
-                  bucket.step, carry, capacity(units + 1), backlog(units + 1), leaky ? 1 : 0,
-                  bucket.amnesty.before.time_since_epoch().count(), bucket.amnesty.most}));
+  pack_array(out, std::to_array<std::int64_t>({bucket_kind, bucket.burst, capacity(units), backlog(units),
+                                               bucket.ceiling, bucket.gain, bucket.step, carry,
+                                               capacity(units + 1), backlog(units + 1), leaky ? 1 : 0,
+                                               bucket.holds, marked_step(bucket)}));
 }
 
 }  // namespace

@@ -152,7 +152,7 @@ bool Program::is_lone_slot(const Run& run) const {
          (run.action == Action::release || (run.action == Action::take && part.units > 0));
 }
 
-std::string_view Program::encode(std::optional<Instant> now) {
+std::string_view Program::encode(const CallSettings& call) {
   encoded_.clear();
   key_order_.clear();
   tickets_.clear();
@@ -167,7 +167,9 @@ std::string_view Program::encode(std::optional<Instant> now) {
   pack_text(encoded_, tickets_);
   pack_number(encoded_, std::ranges::count(keys_, nullptr, &Key::slots));
   pack_number(encoded_, std::ranges::count(keys_, true, &Key::lone));
-  if (now) pack_number(encoded_, now->time_since_epoch().count());
+  pack_number(encoded_, call.latest_time.time_since_epoch().count());
+  pack_number(encoded_, call.id ? call.id->number : 0);
+  if (call.now) pack_number(encoded_, call.now->time_since_epoch().count());
   return encoded_;
 }
 

@@ -9,12 +9,22 @@
 #include <string_view>
 #include <vector>
 
+#include "store/outage/outbox.hpp"
 #include "store/plan.hpp"
 
 namespace penstock::store {
 
 /// script/step.lua, with its modules.
 std::string_view step_script();
+
+/// What the script is told of a call as a whole.
+struct CallSettings {
+  std::optional<CallId> id{};
+  /// The latest time that Redis has shown, from which the script can tell that its clock has stepped back.
+  Instant latest_time{};
+  /// For tests: in place of Redis's time.
+  std::optional<Instant> now{};
+};
 
 /// Folds plans into runs of like plans, and writes them out for the script. Keys are numbered from zero.
 class Program {
@@ -27,8 +37,8 @@ class Program {
   /// See Task::mark. The script makes these before it applies any plan.
   void add_give_back(std::uint16_t key, std::int64_t units, Instant mark);
 
-  /// The script's first argument. With `now` it uses that time in place of Redis's.
-  std::string_view encode(std::optional<Instant> now);
+  /// The script's first argument.
+  std::string_view encode(const CallSettings& call);
   /// After encode, whose result it ends: the second argument, or nothing.
   std::string_view encode_give_backs();
   /// After encode: the keys' numbers, in the order in which the script takes them and answers for them.

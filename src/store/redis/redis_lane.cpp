@@ -4,22 +4,60 @@
 #include <utility>
 
 namespace penstock::store {
+namespace {
 
+using Fate = Batcher::Fate;
 using Mishap = Batcher::Mishap;
+using Readiness = Batcher::Readiness;
+
+/// Leaves most of the lane's allowance to requests.
+constexpr std::size_t max_deliveries_under_way = 4;
+
+}  // namespace
 
 std::optional<Decision> RedisLane::submit(const Plan& plan, DecisionCallback& done) {
-  if (waiting_ >= max_waiting) return overloaded();
+  if (waiting_ >= max_waiting) return store_.refuse_as_overload("65,536 are waiting for Redis on one thread");
   PerClaim<KeyId> keys;
   if (batcher_.client().is_cluster()) {
     for (std::size_t i = 0; i < plan.claims().size(); ++i) keys.push_back(plan.key_id(i));
   }
-  std::optional<Decision> decision = start(
-      {.book = &plan.book(), .demand = plan.demand(), .keys = {keys.data(), keys.size()}, .plan = &plan},
-      done);
+  const Task task{
+      .book = &plan.book(), .demand = plan.demand(), .keys = {keys.data(), keys.size()}, .plan = &plan};
+  if (store_.fallback()->has_unsettled() && !settle_ahead_of(task)) return store_.without_redis(task);
+  std::optional<Decision> decision = start(task, done);
   if (decision) return decision;
   ++waiting_;
   if (Stock::deals_with(plan.demand())) restock(plan);
   return std::nullopt;
+}
+
+bool RedisLane::settle_ahead_of(const Task& task) {
+  Fallback& fallback = *store_.fallback();
+  for (std::size_t i = 0; i < task.demand.claims.size(); ++i) {
+    const Fingerprint& key = task.demand.claims[i].key;
+    const Tag tag = tag_of(task.key(i));
+    const Readiness readiness = batcher_.readiness(tag);
+    if (readiness == Readiness::failing && fallback.is_unsettled(key, tag)) return false;
+    if (readiness != Readiness::ready) continue;
+    for (const auto& delivery : fallback.deliveries_for(key, tag)) batcher_.deliver(*delivery);
+  }
+  return true;
+}
+
+void RedisLane::settle() {
+  settles_all_ = true;
+  Fallback& fallback = *store_.fallback();
+  for (std::size_t left = tag_count;
+       left > 0 && fallback.has_unsettled() && batcher_.deliveries_under_way() < max_deliveries_under_way;
+       --left) {
+    const auto tag = static_cast<Tag>(tags_settled_++ % tag_count);
+    if (batcher_.readiness(tag) != Readiness::ready) continue;
+    for (const auto& delivery : fallback.next_deliveries(tag)) batcher_.deliver(*delivery);
+  }
+}
+
+void RedisLane::on_delivered() {
+  if (settles_all_) settle();
 }
 
 void RedisLane::restock(const Plan& plan) {
@@ -37,8 +75,10 @@ std::optional<Decision> RedisLane::start(const Task& task, DecisionCallback& don
     Recipient recipient{std::move(done)};
     if (batcher_.add(task, recipient)) return std::nullopt;
     done = std::move(recipient.done);
-    return store_.without_redis(task.demand);
+    return store_.without_redis(task);
   }
+  // Once one leg has run the others must follow, so there must be room to keep them.
+  if (task.must_arrive() && store_.fallback()->is_full()) return unavailable();
   if (spare_relays_.empty()) spare_relays_.push_back(&relays_.emplace_back(store_));
   Relay& relay = *spare_relays_.back();
   relay.begin(task);
@@ -60,8 +100,9 @@ bool RedisLane::needs_relay(const Task& task) {
 std::optional<Decision> RedisLane::advance(Relay& relay) {
   while (const std::optional<Tag> tag = relay.next_tag()) {
     Recipient recipient{.relay = &relay};
-    if (batcher_.add(relay.next_leg(batcher_.is_moving(*tag)), recipient)) return std::nullopt;
-    relay.hear_away();
+    const Task leg = relay.next_leg(batcher_.is_moving(*tag));
+    if (batcher_.add(leg, recipient)) return std::nullopt;
+    pass_leg(relay, leg, Mishap::away, Fate::not_run);
   }
   Decision decision = relay.conclude();
   if (!decision.allowed) give_back(relay.taken(), relay.marks());
@@ -80,39 +121,63 @@ void RedisLane::answer(const DecisionCallback& done, const Decision& decision) {
   done(decision);
 }
 
-void RedisLane::on_decided(Batch& batch, Steady::duration unread) {
+void RedisLane::on_decided(Batch& batch, Steady::duration travel) {
   for (std::size_t i = 0; i < batch.size(); ++i) {
     const Recipient& recipient = batch.recipient(i);
     if (recipient.done) {
       answer(recipient.done, batch.decision(i));
     } else if (recipient.relay != nullptr) {
-      // A loop this busy keeps no deadline anyway, and would otherwise never get as far as a second leg.
-      recipient.relay->allow(unread);
+      // Each leg takes a round trip, however idle Redis is, and that is no overload.
+      recipient.relay->allow(travel);
       recipient.relay->hear(batch.decision(i), batch.marks(i));
       resume(*recipient.relay);
     } else if (batch.task(i).demand.action == Action::take && batch.decision(i).allowed) {
-      // Its caller was refused while it was overdue.
+      // Its caller has been answered without it.
       give_back(batch.task(i), batch.marks(i));
     }
   }
 }
 
-void RedisLane::on_mishap(const Task& task, Recipient& recipient, Mishap mishap) {
+void RedisLane::on_mishap(const Task& task, Recipient& recipient, Mishap mishap, Fate fate) {
   // What frees a limit is worth sending late, if it has not run.
-  const bool has_not_run = mishap == Mishap::overload || mishap == Mishap::moving;
-  const bool frees = task.mark || task.demand.action == Action::release;
-  if (frees && has_not_run && (mishap == Mishap::overload || !recipient)) run_errand(task);
+  const bool frees = task.mark || (task.demand.action == Action::release && mishap != Mishap::away);
+  if (frees && fate == Fate::not_run && (mishap == Mishap::overload || !recipient)) {
+    if (mishap == Mishap::away) {
+      store_.fallback()->keep_write(task.write(0));
+    } else {
+      run_errand(task);
+    }
+  }
 
   if (recipient.relay != nullptr) {
-    if (mishap == Mishap::away) recipient.relay->hear_away();
-    if (mishap == Mishap::overload || mishap == Mishap::overdue) recipient.relay->hear_overload();
+    if (mishap != Mishap::moving) pass_leg(*recipient.relay, task, mishap, fate);
     resume(*recipient.relay);
   } else if (recipient.done) {
-    std::optional<Decision> decision = overloaded();
-    if (mishap == Mishap::away) decision = store_.without_redis(task.demand);
-    if (mishap == Mishap::moving) decision = start(task, recipient.done);
+    const std::optional<Decision> decision =
+        mishap == Mishap::moving ? start(task, recipient.done) : answer_after(task, mishap, fate, false);
     if (decision) answer(recipient.done, *decision);
   }
+}
+
+void RedisLane::pass_leg(Relay& relay, const Task& leg, Mishap mishap, Fate fate) {
+  if (mishap == Mishap::away && leg.demand.action == Action::take) {
+    relay.hear_away();
+  } else {
+    relay.hear_instead(answer_after(leg, mishap, fate, relay.has_begun()));
+  }
+}
+
+Decision RedisLane::answer_after(const Task& task, Mishap mishap, Fate fate, bool has_begun) {
+  if (task.must_arrive()) {
+    if (fate == Fate::in_outbox) return store_.without_redis(task, Fallback::Progress::in_outbox);
+    // It went without an id, as its slot is moving, so it can neither be sent again nor be taken as done.
+    if (fate == Fate::unknown) return unavailable();
+    if (has_begun) return store_.without_redis(task, Fallback::Progress::begun);
+  }
+  if (mishap == Mishap::away) return store_.without_redis(task);
+  return store_.refuse_as_overload(fate == Fate::not_run
+                                       ? "Redis has too large a backlog to send them in time"
+                                       : "Redis's replies are overdue");
 }
 
 void RedisLane::give_back(const Task& taken, std::span<const Instant> marks) {
@@ -129,12 +194,13 @@ void RedisLane::give_back(const Task& taken, std::span<const Instant> marks) {
   }
 }
 
-/// One that cannot be sent is dropped, which errs towards refusing until the units refill or the slot lapses.
+/// A release that cannot be sent is dropped, since the engine repeats those that matter.
 void RedisLane::run_errand(Task task) {
   task.since = Steady::time_point::max();
   task.urgent = true;
   Recipient nobody;
-  if (batcher_.size() < 2 * max_waiting) static_cast<void>(batcher_.add(task, nobody));
+  const bool is_sent = batcher_.size() < 2 * max_waiting && batcher_.add(task, nobody);
+  if (!is_sent && task.mark) store_.fallback()->keep_write(task.write(0));
 }
 
 }  // namespace penstock::store

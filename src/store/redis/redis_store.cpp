@@ -23,7 +23,7 @@ RedisStore::RedisStore(Settings settings)
     : Store(std::make_shared<Incidents>(settings.log)),
       settings_(std::move(settings)),
       spent_keys_(steady_from(settings_.clock)),
-      fallback_(settings_.expected_nodes, settings_.max_keys, settings_.clock) {}
+      fallback_(settings_.expected_nodes, settings_.max_keys, settings_.clock, incidents()) {}
 
 std::optional<Decision> RedisStore::try_apply(const Plan& plan) {
   if (plan.action() >= Action::release) return fallback_.use_ticket(plan.demand());
@@ -34,11 +34,22 @@ std::optional<Decision> RedisStore::try_apply(const Plan& plan) {
   }
   if (plan.action() == Action::take) return spent_keys_.refusal(plan.demand());
   // So that a check made right behind it is not judged on the state before it.
-  for (const Claim& claim : plan.claims()) {
-    spent_keys_.forget(claim.key);
-    if (plan.action() == Action::refund) fallback_.forget(claim);
-  }
+  for (const Claim& claim : plan.claims()) spent_keys_.forget(claim.key);
   return std::nullopt;
+}
+
+Decision RedisStore::without_redis(const Task& task, Fallback::Progress progress) {
+  PerClaim<KeyId> keys;
+  for (std::size_t i = 0; i < task.demand.claims.size(); ++i) keys.push_back(task.key(i));
+  return fallback_.apply(*task.book, task.demand, {keys.data(), keys.size()}, progress);
+}
+
+Decision RedisStore::refuse_as_overload(std::string_view cause) {
+  incidents()->note(Incident::overload, [&] {
+    return fmt::format(
+        "requests are refused as unavailable, since {}; add capacity, or raise --store-timeout", cause);
+  });
+  return overloaded();
 }
 
 std::unique_ptr<Lane> RedisStore::open_lane(boost::asio::io_context& loop) {

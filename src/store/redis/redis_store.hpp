@@ -11,6 +11,7 @@
 #include "store/outage/fallback.hpp"
 #include "store/redis/spent_keys.hpp"
 #include "store/redis/stock.hpp"
+#include "store/redis/task.hpp"
 #include "store/store.hpp"
 
 namespace penstock::store {
@@ -35,8 +36,11 @@ class RedisStore final : public Store {
   std::unique_ptr<Lane> open_lane(boost::asio::io_context& loop) override;
   [[nodiscard]] Wellbeing wellbeing() const override;
 
-  /// The answer while Redis is away. It is not for overload, which must never switch the limits off.
-  Decision without_redis(const Demand& demand) { return fallback_.apply(demand); }
+  /// The answer while Redis is away. It is not for a check in overload, which must never switch the limits
+  /// off.
+  Decision without_redis(const Task& task, Fallback::Progress progress = Fallback::Progress::unsent);
+  /// The answer in overload, which it counts as an incident.
+  Decision refuse_as_overload(std::string_view cause);
 
   [[nodiscard]] const Settings& settings() const { return settings_; }
   SpentKeys& spent_keys() { return spent_keys_; }

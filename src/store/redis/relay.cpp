@@ -54,6 +54,7 @@ void Relay::begin(const Task& task) {
   if (book_.get() != task.book) book_ = task.book->shared_from_this();
   action_ = task.demand.action;
   ticket_ = task.demand.ticket;
+  deferrable_ = task.demand.deferrable;
   since_ = std::min(task.since, Steady::now());
   next_ = 0;
   for (Claims* claims : {&all_, &taken_, &away_}) claims->clear();
@@ -101,8 +102,10 @@ std::size_t Relay::end_of_leg(std::size_t first) const {
 }
 
 Task Relay::task_of(const Claims& claims) const {
-  return {
-      .book = book_.get(), .demand = {action_, claims.claims, ticket_}, .keys = claims.keys, .since = since_};
+  return {.book = book_.get(),
+          .demand = {action_, claims.claims, ticket_, deferrable_},
+          .keys = claims.keys,
+          .since = since_};
 }
 
 std::optional<Tag> Relay::next_tag() const {
@@ -134,20 +137,25 @@ void Relay::hear(const Decision& decision, std::span<const Instant> marks) {
   marks_.insert(marks_.end(), marks.begin(), marks.end());
 }
 
-void Relay::hear_away() {
+void Relay::pass_leg_without_redis() {
   // Silence has used up the timeout, and the legs that are left must not be taken for overload.
   since_ = std::max(since_, Steady::now() - store_.settings().access.timeout + time_after_silence);
   next_ += leg_.claims.size();
+}
+
+void Relay::hear_away() {
+  pass_leg_without_redis();
   for (std::size_t i = 0; i < leg_.claims.size(); ++i) away_.add(leg_.claims[i], leg_.keys[i]);
 }
 
-void Relay::hear_overload() {
-  next_ = all_.claims.size();
-  if (decision_.allowed) decision_ = overloaded();
+void Relay::hear_instead(const Decision& decision) {
+  pass_leg_without_redis();
+  if (decision_.allowed) merge(decision);
+  if (!decision.allowed) next_ = all_.claims.size();
 }
 
 Decision Relay::conclude() {
-  if (decision_.allowed && !away_.claims.empty()) merge(store_.without_redis(task_of(away_).demand));
+  if (decision_.allowed && !away_.claims.empty()) merge(store_.without_redis(task_of(away_)));
   // Even on a refusal, as a leg that went unanswered may hold a slot, which the engine then frees.
   decision_.degraded |= !away_.claims.empty();
   return decision_;

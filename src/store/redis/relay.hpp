@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "store/redis/tags.hpp"
 #include "store/redis/task.hpp"
+#include "store/tags.hpp"
 
 namespace penstock::store {
 
@@ -33,8 +33,12 @@ class Relay {
   Task next_leg(bool one_key);
   /// `marks` match the leg's claims.
   void hear(const Decision& decision, std::span<const Instant> marks);
+  /// For a leg of a take.
   void hear_away();
-  void hear_overload();
+  /// For a leg whose answer did not come from Redis, and ends the relay if it is a refusal.
+  void hear_instead(const Decision& decision);
+  /// Whether a leg has been heard of.
+  [[nodiscard]] bool has_begun() const { return next_ > 0; }
   void allow(Steady::duration more_time) { since_ += more_time; }
 
   /// Once no leg is left. If it is a refusal, taken() must be given back.
@@ -56,6 +60,7 @@ class Relay {
 
   [[nodiscard]] Task task_of(const Claims& claims) const;
   [[nodiscard]] std::size_t end_of_leg(std::size_t first) const;
+  void pass_leg_without_redis();
   void put_in_order(const Task& task);
   void skip_spent_legs();
   void merge(const Decision& leg);
@@ -64,6 +69,7 @@ class Relay {
   std::shared_ptr<const rules::Rulebook> book_;
   Action action_ = Action::take;
   TicketId ticket_ = 0;
+  bool deferrable_ = true;
   Steady::time_point since_;
 
   Claims all_;

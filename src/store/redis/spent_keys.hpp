@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "store/redis/format.hpp"
-#include "store/redis/steady.hpp"
+#include "store/steady.hpp"
 
 namespace penstock::store {
 
@@ -60,7 +60,9 @@ class SpentKeys {
   };
 
   static std::size_t slot_of(const Fingerprint& key) { return key.low % slots; }
-  static std::uint32_t tag_of(const Fingerprint& key) { return static_cast<std::uint32_t>(key.high) | 1U; }
+  static std::uint32_t tag_of(const Fingerprint& key) {
+    return static_cast<std::uint32_t>(key.high >> 32U) | 1U;
+  }
 
   std::function<Steady::time_point()> clock_;
   std::vector<Tag> tags_;

@@ -4,8 +4,9 @@
 #include <penstock/decision.hpp>
 #include <span>
 
+#include "store/outage/outbox.hpp"
 #include "store/plan.hpp"
-#include "store/redis/steady.hpp"
+#include "store/steady.hpp"
 
 namespace penstock::store {
 
@@ -29,6 +30,20 @@ struct Task {
 
   [[nodiscard]] KeyId key(std::size_t index) const {
     return keys.empty() ? plan->key_id(index) : keys[index];
+  }
+  /// Whether it is a charge, refund or give-back that is sent until Redis has it.
+  [[nodiscard]] bool must_arrive() const {
+    return (demand.action == Action::charge || demand.action == Action::refund) && demand.deferrable;
+  }
+  /// One of its claims, in a form that outlives it.
+  [[nodiscard]] Write write(std::size_t index) const {
+    return {book->shared_from_this(), demand.action, demand.claims[index], key(index), demand.ticket, mark};
+  }
+  static Task of(const Write& write) {
+    return {.book = write.book.get(),
+            .demand = {write.action, {&write.claim, 1}, write.ticket},
+            .keys = {&write.key, 1},
+            .mark = write.mark};
   }
 };
 

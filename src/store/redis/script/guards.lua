@@ -34,17 +34,30 @@ return function(values, now, runs)
     return time < 2 ^ 53 and (time <= expected or call('PTTL', keys[index]) ~= -1)
   end
 
+  local function bytes_of(state)
+    if state.top then
+      return pack(SHARED_MARKS, state.top, state.expires, state.floor, state.next_floor, state.turned,
+        state.contested)
+    end
+    return pack('<I7I6' .. string.rep('I7', #state.strikes), state.ends, state.length, unpack(state.strikes))
+  end
+
   local function read_record(index, within)
     local value, strikes = values[index], {}
     if value and #value >= 13 and (#value - 13) % 7 == 0 then
       local ends, length = unpack_bytes('<I7I6', value)
-      local latest = ends
+      local written = ends - length
       for at = 14, #value, 7 do
         local time = unpack_bytes('<I7', value, at)
-        if time > latest then latest = time end
-        if time > now - within then strikes[#strikes + 1] = time end
+        if time > written then written = time end
+        if time > now - within then strikes[#strikes + 1] = min(time, now) end
       end
-      if is_ours(index, latest, now) then return { ends = ends, length = length, strikes = strikes } end
+      if is_ours(index, max(written, ends), now) then
+        local record = { ends = min(ends, now + length), length = length, strikes = strikes }
+        -- After the clock has stepped back, what now lies ahead is taken to have just happened.
+        if written > now then call('SET', keys[index], bytes_of(record), 'KEEPTTL') end
+        return record
+      end
     end
     values[index] = false
     return { ends = 0, length = 0, strikes = {} }
@@ -54,7 +67,7 @@ return function(values, now, runs)
     local value = values[index]
     if value and #value == 45 then
       local top, expires, floor, next_floor, turned, contested = unpack_bytes(SHARED_MARKS, value)
-      if abs(top) < 1e100 and abs(floor) < 1e100 and abs(next_floor) < 1e100 and turned <= expires
+      if abs(top) < 1e100 and abs(floor) < 1e100 and abs(next_floor) < 1e100 and turned <= now
         and contested <= expires and expires > now and is_ours(index, expires, now + life) then
         return {
           top = top, expires = expires, floor = floor, next_floor = next_floor, turned = turned,
@@ -164,14 +177,6 @@ return function(values, now, runs)
       if shared.expires < expires then shared.expires = expires end
       changed[turns[at]], own_marks[own_key], own_changed[own_key] = true, finish, expires
     end
-  end
-
-  local function bytes_of(state)
-    if state.top then
-      return pack(SHARED_MARKS, state.top, state.expires, state.floor, state.next_floor, state.turned,
-        state.contested)
-    end
-    return pack('<I7I6' .. string.rep('I7', #state.strikes), state.ends, state.length, unpack(state.strikes))
   end
 
   local function close()

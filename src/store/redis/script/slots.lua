@@ -5,6 +5,7 @@ local pack, format, sub = struct.pack, string.format, string.sub
 
 local TAKE, RELEASE, RENEW, FAIL_PROBE = 0, 3, 4, 6
 local ENDED_PROBE_LEASE = 3600e6
+local LEAST_CLOCK_STEP, MAX_RECOVERED = 1e6, 1000
 local ONE_HOLDER = pack('<I4I4I4', 1, 0, 0)
 
 -- A claim is four numbers in `runs`: its key, how many slots there are, the lease, and 1 for a probe.
@@ -18,8 +19,9 @@ local ONE_HOLDER = pack('<I4I4I4', 1, 0, 0)
 ---@param now number
 ---@param runs number[]
 ---@param tickets string
+---@param latest_time number The latest that the caller has seen Redis's clock show.
 ---@return Slots
-return function(values, now, runs, tickets)
+return function(values, now, runs, tickets, latest_time)
   local now_text, next_ticket = format('%d', now), 1
   -- By key: whether it is known to have been empty; its holders before the batch, once a take has counted
   -- them; how many have joined or left since; the probes that had ended and failed; the tickets that were
@@ -48,7 +50,16 @@ return function(values, now, runs, tickets)
     end
   end
 
-  local function count(index, probes, life)
+  -- After the clock has stepped back, a slot from before the step lapses within one more lease. The memory
+  -- store's clock never steps back, so this has no twin.
+  local function recover_from_clock_step(key, lease)
+    local from = format('(%d', math.max(now + lease, latest_time - lease))
+    for _, holder in ipairs(call('ZRANGEBYSCORE', key, from, '+inf', 'LIMIT', 0, MAX_RECOVERED)) do
+      if #holder == 8 then call('ZADD', key, format('%d', now + lease), holder) end
+    end
+  end
+
+  local function count(index, lease, probes, life)
     -- All of our keys expire.
     if life == -1 then call('DEL', keys[index]) end
     if life < 0 then
@@ -56,6 +67,9 @@ return function(values, now, runs, tickets)
     else
       if not change[index] then open(index, probes) end
       before[index] = call('ZCARD', keys[index]) - change[index]
+      if lease > 0 and latest_time > now + LEAST_CLOCK_STEP then
+        recover_from_clock_step(keys[index], lease)
+      end
     end
   end
 
@@ -86,7 +100,7 @@ return function(values, now, runs, tickets)
     for at = first, last, 4 do
       local index = runs[at]
       if not before[index] then
-        count(index, runs[at + 3], change[index] and 0 or call('PTTL', keys[index]))
+        count(index, runs[at + 2], runs[at + 3], change[index] and 0 or call('PTTL', keys[index]))
       end
       if before[index] + change[index] >= runs[at + 1] then room = false end
     end
@@ -129,7 +143,7 @@ return function(values, now, runs, tickets)
           call('PEXPIREAT', key, expiry_text)
           values[index] = false
         else
-          count(index, 0, life)
+          count(index, runs[at + 2], 0, life)
           if before[index] < slots then hold(index, ticket, lapse) end
         end
       end

@@ -13,10 +13,11 @@
 
 local TAKE, REFUND, TAKE_WITH_LONE_KEYS = 0, 1, 7
 local BUCKET, LOG = 0, 2
+local CALL_KEY_LIFE_MS = 48 * 3600e3
 
----@type number[][], number[], number[], number[], string, number, number, number?
-local settings, lone_groups, shared_limits, runs, tickets, rate_keys, lone, given_time =
-  cmsgpack.unpack(ARGV[1])
+---@type number[][], number[], number[], number[], string, number, number, number, number, number?
+local settings, lone_groups, shared_limits, runs, tickets, rate_keys, lone, latest_time, call_number,
+  given_time = cmsgpack.unpack(ARGV[1])
 
 local now = given_time
 if not now then
@@ -24,6 +25,14 @@ if not now then
   now = time[1] * 1e6 + time[2]
 end
 ---@cast now number
+
+-- A call that may be sent twice has a number and a last key, which keeps the highest number that has run.
+if call_number > 0 then
+  local key = table.remove(KEYS)
+  if (tonumber(redis.call('MGET', key)[1]) or 0) >= call_number then return 0 end
+  redis.call('SET', key, string.format('%d', call_number), 'PXAT',
+    string.format('%d', now / 1000 + CALL_KEY_LIFE_MS))
+end
 
 ---@type (string|number|false)[]
 local values = rate_keys > 0 and redis.call('MGET', unpack(KEYS, 1, rate_keys)) or {}
@@ -54,6 +63,7 @@ end
 ---@field ceiling number Where `used` saturates.
 ---@field open fun(index: number): number, number, number, any, any
 ---@field close fun(index: number, used: number, refunded: number|false, a: any, b: any)
+---@field leave? fun(index: number) In place of `close`, for a key whose `used` has not changed.
 ---@field give_back fun(index: number, units: number, mark: number): any True if the key is gone.
 ---@field wait? fun(used: number, units: number, a: any): number Until the turn of a take that is admitted.
 ---@field reveal? fun(units: number, a: any, b: any) Puts in the answer the entry of the nth oldest unit.
@@ -161,7 +171,7 @@ local function admitted(first, last, times)
 end
 
 ---@type Slots|false
-local slots = rate_keys < #KEYS and require('slots')(values, now, runs, tickets)
+local slots = rate_keys < #KEYS and require('slots')(values, now, runs, tickets, latest_time)
 
 ---@type Guards|false
 local guards = lone + #counters < rate_keys and require('guards')(values, now, runs)
@@ -213,6 +223,8 @@ while at <= #runs do
       if used > limit.ceiling then used = limit.ceiling end
       if used <= 0 then
         used, counter.refunded, counter.capacity, counter.backlog = 0, false, limit.capacity, limit.backlog
+        -- A bucket's second note is its hidden use, which goes with the rest.
+        if limit.leave then counter.b = 0 end
       end
       counter.used, counter.changed = used, true
     end
@@ -230,7 +242,11 @@ if guards then guards.close() end
 for i = 1, #counters do
   local counter = counters[i]
   local limit = counter.limit
-  if counter.changed then limit.close(lone + i, counter.used, counter.refunded, counter.a, counter.b) end
+  if counter.changed then
+    limit.close(lone + i, counter.used, counter.refunded, counter.a, counter.b)
+  elseif limit.leave and values[lone + i] then
+    limit.leave(lone + i)
+  end
   if limit.excerpt then values[lone + i] = limit.excerpt(counter.a, counter.b) end
 end
 

@@ -43,12 +43,29 @@ return function(values, now, set, is_log, count, slice, shift, lag, joins_newest
     return newest < 2 ^ 53 and (newest <= new_expiry or call('PTTL', keys[index]) ~= -1)
   end
 
+  -- After the clock has stepped back, the units count for at most one more period.
+  local function recover_from_clock_step(index, source, last, total)
+    local latest = now + slice + lag
+    local first = search(1, last, function(position) return read(source, position) > now end)
+    local late = search(first, last, function(position) return read(source, position) >= latest end)
+    local _, before = read(source, late)
+    -- Not through `set`, since the key is read again at once.
+    local write_now = is_log and write or storages.in_string(call).write
+    write_now(keys[index], source, format('%d', (latest + 999) / 1000), first, late - 1, nil,
+      pack(ENTRY, latest, before, total))
+    values[index] = not is_log and call('MGET', keys[index])[1]
+  end
+
   local function open(index)
     local source = load(index, values[index])
     local last = length(source)
     if last > 0 then
       local newest, base, total = read(source, last)
       if newest > now and is_ours(index, newest) then
+        if newest > now + slice + lag then
+          recover_from_clock_step(index, source, last, total)
+          return open(index)
+        end
         local first = 1
         if last > 1 then
           local oldest
