@@ -1,10 +1,11 @@
 #include <fmt/core.h>
 
 #include <CLI/CLI.hpp>
-#include <cstdio>
 #include <exception>
+#include <string_view>
 
 #include "commands.hpp"
+#include "engine/log_writer.hpp"
 
 int main(int argc, char** argv) {
   try {
@@ -24,7 +25,11 @@ int main(int argc, char** argv) {
     }
     return 0;
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "%s\n", error.what());
+    // Through the log's writer, so that the cause comes after what was logged, and cannot block the exit.
+    const auto line = [](penstock::LogLevel /*level*/, std::string_view text) {
+      return fmt::format("{}\n", text);
+    };
+    penstock::engine::LogWriter::standard_error().write(line, penstock::LogLevel::error, error.what());
     return 1;
   }
 }

@@ -1,10 +1,12 @@
 #include <absl/strings/ascii.h>
+#include <absl/time/time.h>
+#include <fmt/color.h>
 #include <fmt/core.h>
-#include <spdlog/sinks/stdout_color_sinks.h>
-#include <spdlog/spdlog.h>
+#include <unistd.h>
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <chrono>
 #include <csignal>
 #include <cstdlib>
 #include <memory>
@@ -13,6 +15,7 @@
 #include <thread>
 
 #include "commands.hpp"
+#include "engine/log_writer.hpp"
 #include "rules/load.hpp"
 #include "rules/quantities.hpp"
 #include "server/server.hpp"
@@ -40,18 +43,22 @@ std::shared_ptr<const rules::Rulebook> load_rules(const Flags& flags) {
   return std::make_shared<const rules::Rulebook>(rules::envoy::Domains{}, rules::Source{});
 }
 
-Log standard_error_log() {
-  auto logger = spdlog::stderr_color_mt("penstock");
-  logger->set_pattern("%Y-%m-%dT%H:%M:%S.%e%z %^%l%$ %v");
-  return [logger](LogLevel level, std::string_view message) {
-    logger->log(level == LogLevel::error ? spdlog::level::err : spdlog::level::info, message);
-  };
+std::string log_line(LogLevel level, std::string_view message) {
+  static const bool is_terminal = ::isatty(STDERR_FILENO) != 0;
+  const bool is_error = level == LogLevel::error;
+  const fmt::text_style colour = fmt::fg(is_error ? fmt::terminal_color::red : fmt::terminal_color::green);
+  const absl::Time now = absl::FromChrono(std::chrono::system_clock::now());
+  return fmt::format("{} {} {}\n", absl::FormatTime("%Y-%m-%dT%H:%M:%E3S%Ez", now, absl::LocalTimeZone()),
+                     fmt::format(is_terminal ? colour : fmt::text_style{}, "{}", is_error ? "error" : "info"),
+                     message);
 }
 
 void serve(Flags flags) {
-  // A log reader that goes away must not take the server with it.
+  // A peer that goes away must not take the server with it.
   std::signal(SIGPIPE, SIG_IGN);
-  flags.options.log = standard_error_log();
+  flags.options.log = [](LogLevel level, std::string_view message) {
+    engine::LogWriter::standard_error().write(log_line, level, message);
+  };
   // An unset variable in a deployment would otherwise give each node the whole of every limit.
   if (flags.options.redis.empty() && (flags.redis_given || std::getenv("PENSTOCK_REDIS") != nullptr)) {
     throw Error("--redis or PENSTOCK_REDIS is empty; to count in memory, leave it out");

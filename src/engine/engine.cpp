@@ -7,6 +7,7 @@
 #include <penstock/errors.hpp>
 #include <utility>
 
+#include "engine/log_writer.hpp"
 #include "engine/watcher.hpp"
 #include "store/memory/memory_store.hpp"
 #include "store/outage/fallback.hpp"
@@ -26,7 +27,10 @@ std::atomic<std::uint64_t> last_version{0};
 std::atomic<std::size_t> engines_made{0};
 
 void log_errors(LogLevel level, std::string_view message) {
-  if (level == LogLevel::error) fmt::print(stderr, "penstock: {}\n", message);
+  const auto line = [](LogLevel /*level*/, std::string_view text) {
+    return fmt::format("penstock: {}\n", text);
+  };
+  if (level == LogLevel::error) LogWriter::standard_error().write(line, level, message);
 }
 
 Log log_of(const Options& options) { return options.log ? options.log : log_errors; }

@@ -8,8 +8,8 @@ target_link_libraries(grpc_client PRIVATE PkgConfig::grpc absl::strings)
 target_compile_options(grpc_client PRIVATE -O0)
 
 foreach(case
-    docs.Blocks docs.Links envoy.Service envoy.PublishedLookups examples.Examples openapi.Description
-    proxies.Nginx proxies.Caddy proxies.Traefik queues.Https redis_clients.RedisClients)
+    docs.Blocks docs.Links envoy.Service envoy.PublishedLookups examples.Examples log.UnreadLog
+    openapi.Description proxies.Nginx proxies.Caddy proxies.Traefik queues.Https redis_clients.RedisClients)
   add_test(NAME Stacks.${case} COMMAND ${python} -B -m unittest -v test_${case}
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(Stacks.${case} PROPERTIES

@@ -7,6 +7,7 @@
 #include <limits>
 #include <utility>
 
+#include "engine/log_writer.hpp"
 #include "engine/standing.hpp"
 #include "rules/queue.hpp"
 #include "server/admin/handlers.hpp"
@@ -156,6 +157,8 @@ void expose_node(Exposition& out, Office& office) {
       .add(reloads.last_error.empty());
   out.gauge("rules_info", "A digest of the rules in force.").add(1, {{"digest", office.rules_digest()}});
   out.gauge("build_info", "The release.").add(1, {{"version", PENSTOCK_VERSION}});
+  out.counter("log_lines_dropped_total", "Lines that standard error did not take in time.")
+      .add(engine::LogWriter::standard_error().dropped());
 
   using Kind = engine::Order::Kind;
   const std::vector<engine::Order> all = office.engine().orders().in_force();
