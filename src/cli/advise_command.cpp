@@ -11,6 +11,7 @@
 #include "output.hpp"
 #include "replay/advice/advice.hpp"
 #include "rules/quantities.hpp"
+#include "text/forwarded.hpp"
 #include "trace_flags.hpp"
 
 namespace penstock::cli {
@@ -53,6 +54,12 @@ void add_advise(CLI::App& app) {
       ->add_option_function<std::string>("--refuse", set_budget, "The share of requests that may be refused")
       ->type_name("SHARE")
       ->default_str("0.1%");
+  command
+      ->add_option("--ipv6-prefix", settings->ipv6_prefix,
+                   "With --per ip, count an IPv6 client by this much of its address")
+      ->type_name("BITS")
+      ->check(CLI::Range(1, ipv6_bits).description(""))
+      ->capture_default_str();
   add_trace_flags(*command, settings->source);
   command->callback([settings] { run_advise(*settings); });
 }

@@ -15,6 +15,10 @@ namespace penstock::engine {
 /// Applies to the values that a policy reads.
 constexpr std::size_t max_value_bytes = 8192;
 
+/// Whoever derives `ip` gives an IPv6 client's network in this attribute too. Keys are then made of the
+/// network, while conditions still see the address.
+constexpr std::string_view ip_network_attribute = "ip/network";
+
 /// Reads a request's attributes for one rule, and keeps the first thing it finds wrong.
 class AttributeReader {
  public:
@@ -33,8 +37,17 @@ class AttributeReader {
     return fault ? std::nullopt : found;
   }
 
+  /// The value as part of a key.
+  std::optional<std::string_view> find_key(std::string_view name) {
+    if (name == "ip") {
+      if (const std::optional<std::string_view> network = find(ip_network_attribute)) return network;
+    }
+    return find(name);
+  }
+
+  /// As find_key, but an absent one is a fault.
   std::string_view require(std::string_view name) {
-    if (const std::optional<std::string_view> found = find(name)) return *found;
+    if (const std::optional<std::string_view> found = find_key(name)) return *found;
     complain(name, "the request lacks");
     return {};
   }

@@ -11,9 +11,11 @@
 #include <utility>
 #include <variant>
 
+#include "engine/attribute_reader.hpp"
 #include "replay/decision_file.hpp"
 #include "replay/player.hpp"
 #include "replay/report.hpp"
+#include "text/forwarded.hpp"
 #include "text/quote.hpp"
 
 namespace penstock::replay {
@@ -78,8 +80,8 @@ void check_outputs(const Settings& settings, const rules::Rulebook& book) {
 /// Gives the engine each record's attributes, and notes which of them ever have a value.
 class RecordAttributes {
  public:
-  explicit RecordAttributes(const std::vector<WantedAttribute>& wanted)
-      : wanted_(wanted), seen_(wanted.size()) {}
+  RecordAttributes(const std::vector<WantedAttribute>& wanted, int ipv6_prefix)
+      : wanted_(wanted), ipv6_prefix_(ipv6_prefix), seen_(wanted.size()) {}
 
   /// Valid as long as the record's values, and until the next call.
   Attributes of(const Record& record) {
@@ -88,6 +90,9 @@ class RecordAttributes {
       if (record.values[i].empty()) continue;
       present_.emplace_back(wanted_[i].name, record.values[i]);
       seen_[i] = true;
+      if (std::string_view{wanted_[i].name} != "ip") continue;
+      network_ = ipv6_network(record.values[i], ipv6_prefix_);
+      if (network_) present_.emplace_back(engine::ip_network_attribute, *network_);
     }
     return present_;
   }
@@ -102,7 +107,9 @@ class RecordAttributes {
 
  private:
   const std::vector<WantedAttribute>& wanted_;
+  int ipv6_prefix_;
   std::vector<bool> seen_;
+  std::optional<std::string> network_;
   std::vector<Attribute> present_;
 };
 
@@ -139,7 +146,7 @@ Result run(const std::shared_ptr<const rules::Rulebook>& book, const Settings& s
   std::optional<OutputFile> page;
   if (!settings.html_path.empty()) page.emplace(settings.html_path);
 
-  RecordAttributes attributes{wanted};
+  RecordAttributes attributes{wanted, book->gate().ipv6_prefix};
   Decision decision;
   for (Record record; requests.next(record);) {
     if (const std::optional<std::string> fault = player.play(record, attributes.of(record), decision)) {

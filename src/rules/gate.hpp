@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "rules/matcher.hpp"
+#include "text/forwarded.hpp"
 
 namespace penstock::rules {
 
@@ -25,6 +26,7 @@ struct Gate {
 
   Matcher trusted_proxies{{.any_of = {"127.0.0.1", "::1"}}};
   int deny_status = 429;
+  int ipv6_prefix = default_ipv6_prefix;
   std::vector<HeaderAttribute> attributes{};
 };
 

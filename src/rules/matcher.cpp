@@ -127,8 +127,13 @@ bool Matcher::matches(std::string_view value) const {
 }
 
 bool Matcher::in_ranges(std::string_view value) const {
-  const std::optional<Address> address =
-      ranges_.empty() ? std::nullopt : parse_address(split_host(value).host);
+  if (ranges_.empty()) return false;
+  // An operator names an IPv6 client by its network, which matches as its first address does.
+  if (const std::size_t slash = value.find('/');
+      slash != std::string_view::npos && is_ipv6(value) && parse_cost(value.substr(slash + 1))) {
+    value = value.substr(0, slash);
+  }
+  const std::optional<Address> address = parse_address(split_host(value).host);
   if (!address) return false;
   const auto range = std::ranges::lower_bound(ranges_, *address, {}, &Range::second);
   return range != ranges_.end() && range->first <= *address;

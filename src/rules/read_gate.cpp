@@ -30,6 +30,13 @@ void read_deny_status(Gate& gate, const Field& field) {
   gate.deny_status = static_cast<int>(status);
 }
 
+void read_ipv6_prefix(Gate& gate, const Field& field) {
+  const std::int64_t prefix = parse_cost(scalar(field)).value_or(0);
+  if (prefix < 1 || prefix > ipv6_bits)
+    throw Error("ipv6_prefix must be a number of bits from 1 to 128, such as 56");
+  gate.ipv6_prefix = static_cast<int>(prefix);
+}
+
 constexpr Choices<Reader<HeaderAttribute>, 2> header_keys{{
     {"header", [](HeaderAttribute& attribute, const Field& field) { attribute.header = scalar(field); }},
     {"default", [](HeaderAttribute& attribute, const Field& field) { attribute.fallback = scalar(field); }},
@@ -53,9 +60,10 @@ void read_header_attributes(Gate& gate, const Field& field) {
   if (gate.attributes.size() > Gate::max_attributes) throw Error("it maps at most 32 attributes");
 }
 
-constexpr Choices<Reader<Gate>, 3> gate_keys{{
+constexpr Choices<Reader<Gate>, 4> gate_keys{{
     {"trusted_proxies", read_trusted_proxies},
     {"deny_status", read_deny_status},
+    {"ipv6_prefix", read_ipv6_prefix},
     {"attributes", read_header_attributes},
 }};
 

@@ -2,7 +2,9 @@
 
 #include <arpa/inet.h>
 
+#include <algorithm>
 #include <array>
+#include <cstdint>
 
 #include "text/host.hpp"
 #include "text/percent.hpp"
@@ -38,6 +40,26 @@ void resolve_last_segment(std::string& path) {
     const std::size_t slash = path.size() - 3;
     path.resize(slash == 0 ? 1 : path.rfind('/', slash - 1) + 1);
   }
+}
+
+/// A zone, as in fe80::1%eth0, names one of the proxy's interfaces.
+std::string without_zone(std::string_view address) {
+  return std::string{address.substr(0, address.find('%'))};
+}
+
+bool parse_ip(int family, std::string_view text, void* address) {
+  return text.find('\0') == nowhere && ::inet_pton(family, without_zone(text).c_str(), address) == 1;
+}
+
+std::string spell_ip(int family, const void* address) {
+  std::array<char, INET6_ADDRSTRLEN> spelling{};
+  return ::inet_ntop(family, address, spelling.data(), spelling.size());
+}
+
+/// A translator puts every IPv4 client in 64:ff9b::/96 (RFC 6052).
+bool is_translated_ipv4(const in6_addr& address) {
+  constexpr std::array<std::uint8_t, 12> well_known_prefix{0, 0x64, 0xff, 0x9b};
+  return std::equal(well_known_prefix.begin(), well_known_prefix.end(), address.s6_addr);
 }
 
 }  // namespace
@@ -84,16 +106,19 @@ std::string_view client_address(std::string_view text) {
 }
 
 std::optional<std::string> canonical_address(std::string_view text) {
-  if (text.find('\0') != nowhere) return std::nullopt;
-  // A zone, as in fe80::1%eth0, names one of the proxy's interfaces.
-  std::string address{text.substr(0, text.find('%'))};
+  if (text.find(':') != nowhere) return ipv6_network(text, ipv6_bits);
+  in_addr v4{};
+  return parse_ip(AF_INET, text, &v4) ? std::optional{without_zone(text)} : std::nullopt;
+}
+
+std::optional<std::string> ipv6_network(std::string_view address, int prefix) {
   in6_addr v6{};
-  if (::inet_pton(AF_INET, address.c_str(), &v6) == 1) return address;
-  if (::inet_pton(AF_INET6, address.c_str(), &v6) != 1) return std::nullopt;
-  std::array<char, INET6_ADDRSTRLEN> spelling{};
-  if (IN6_IS_ADDR_V4MAPPED(&v6))
-    return ::inet_ntop(AF_INET, &v6.s6_addr[12], spelling.data(), spelling.size());
-  return ::inet_ntop(AF_INET6, &v6, spelling.data(), spelling.size());
+  if (address.find(':') == nowhere || !parse_ip(AF_INET6, address, &v6)) return std::nullopt;
+  if (IN6_IS_ADDR_V4MAPPED(&v6)) return spell_ip(AF_INET, &v6.s6_addr[12]);
+  if (prefix == ipv6_bits || is_translated_ipv4(v6)) return spell_ip(AF_INET6, &v6);
+  for (int bit = prefix; bit < ipv6_bits; ++bit)
+    v6.s6_addr[bit / 8] &= static_cast<std::uint8_t>(~(0x80U >> (bit % 8)));
+  return spell_ip(AF_INET6, &v6).append("/").append(std::to_string(prefix));
 }
 
 }  // namespace penstock

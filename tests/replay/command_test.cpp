@@ -52,6 +52,31 @@ TEST_F(ReplayCommand, WritesDecisionsInOrderOfTime) {
             "5,0,too_large,per-user,2,,0\n");
 }
 
+TEST_F(ReplayCommand, CountsAnIpv6ClientByItsNetworkAsTheGateDoes) {
+  const std::string limit = "limits: {it: {rate: 1/h, per: ip, when: {ip: ['2001:db8::/112', 192.0.2.1]}}}\n";
+  const char* const log =
+      "time,ip\n1,2001:db8::1\n1,2001:DB8::2\n1,2001:db8::1:0\n1,192.0.2.1\n1,::ffff:192.0.2.1\n";
+  rules = scratch.write("rules.yaml", limit);
+  const json refused = json::parse(replay("it", log, {"--json"}).out);
+  EXPECT_EQ(refused["refused"], 2);
+  EXPECT_EQ(refused["most_refused"][0]["attributes"]["ip"], "2001:db8::/64");
+  rules = scratch.write("rules.yaml", limit + "gate: {ipv6_prefix: 128}");
+  EXPECT_EQ(json::parse(replay("it", log, {"--json"}).out)["refused"], 1);
+}
+
+TEST_F(ReplayCommand, AdviceCountsAnIpv6ClientByItsNetwork) {
+  std::string log = "time,ip\n";
+  for (int i = 0; i < 600; ++i)
+    log += std::to_string(1'800'000'000 + i) + ",2001:db8:0:" + std::to_string(i % 3) +
+           "::" + std::to_string(i) + "\n";
+  std::vector<std::string> command{PENSTOCK_BINARY, "advise", scratch.write("trace.csv", log), "--per", "ip",
+                                   "--refuse",      "1%"};
+  EXPECT_THAT(support::run(command).out, HasSubstr("each of the 3 keys"));
+  command.insert(command.end(), {"--ipv6-prefix", "128"});
+  EXPECT_THAT(support::run(command).out,
+              testing::AllOf(HasSubstr("each of the 600 keys"), HasSubstr("gate:\n  ipv6_prefix: 128\n")));
+}
+
 TEST_F(ReplayCommand, WritesWaitsAndLeavesNullsEmpty) {
   EXPECT_EQ(decisions("paced", "time,plan\n1,free\n1,free\n1,paid\n"),
             "2,1,ok,paced,9,0,0\n"

@@ -33,6 +33,21 @@ std::vector<WantedAttribute> key_attributes(const AdviceSettings& settings) {
   return with_chosen_columns(wanted, settings.source);
 }
 
+/// Adds the request under the key that the gate would count it by.
+void add_arrival(Arrivals& arrivals, Record record, const AdviceSettings& settings) {
+  const auto ip = static_cast<std::size_t>(std::ranges::find(settings.per, std::string_view{"ip"}) -
+                                           settings.per.begin());
+  const std::optional<std::string> network =
+      ip < settings.per.size() ? ipv6_network(record.values[ip], settings.ipv6_prefix) : std::nullopt;
+  std::vector<std::string_view> key;
+  if (network) {
+    key.assign(record.values.begin(), record.values.end());
+    key[ip] = *network;
+    record.values = key;
+  }
+  arrivals.add(record);
+}
+
 }  // namespace
 
 Advice advise(const AdviceSettings& settings) {
@@ -56,7 +71,7 @@ Advice advise(const AdviceSettings& settings) {
     sample.cut_short = arrivals.size() == settings.max_requests;
     if (sample.cut_short) break;
     sample.has_costs |= record.cost != 1;
-    arrivals.add(record);
+    add_arrival(arrivals, record, settings);
     failures.add(record);
     latencies.add(record);
   }

@@ -11,6 +11,7 @@
 #include "replay/advice/rate_limit.hpp"
 #include "replay/source.hpp"
 #include "replay/trace/skipped_lines.hpp"
+#include "text/forwarded.hpp"
 
 namespace penstock::replay {
 
@@ -20,6 +21,7 @@ struct AdviceSettings {
   double budget = 0.001;  ///< The share of requests that the limit may refuse.
   std::int64_t max_requests = Arrivals::capacity;
   Progress fitting{};
+  int ipv6_prefix = default_ipv6_prefix;
 };
 
 /// What was read.

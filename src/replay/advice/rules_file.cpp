@@ -181,7 +181,10 @@ std::string policies_section(const Advice& advice) {
 std::string rules_file(const Advice& advice) {
   std::string text = heading(advice) + "\nlimits:\n" + rate_section(advice);
   if (advice.capacity) text += '\n' + capacity_section(*advice.capacity);
-  return text + breaker_section(advice) + policies_section(advice);
+  text += breaker_section(advice) + policies_section(advice);
+  if (advice.settings.ipv6_prefix != default_ipv6_prefix)
+    text += fmt::format("\ngate:\n  ipv6_prefix: {}\n", advice.settings.ipv6_prefix);
+  return text;
 }
 
 }  // namespace penstock::replay

@@ -6,11 +6,14 @@
 #include <array>
 #include <utility>
 
+#include "rules/quantities.hpp"
 #include "server/admin/assets.hpp"
 #include "server/admin/handlers.hpp"
 #include "server/admin/office.hpp"
+#include "text/forwarded.hpp"
 #include "text/percent.hpp"
 #include "text/quote.hpp"
+#include "text/scan.hpp"
 
 namespace penstock::server::admin {
 namespace {
@@ -48,12 +51,25 @@ std::optional<Problem> wrong_method(Method wanted, Method given) {
   return wanted == Method::post ? http::only_post() : http::only("Allow: GET, HEAD\r\n", "GET");
 }
 
+/// Spells `ip=ADDRESS/BITS` as the gate's keys do, so that an operator can add `/64` to an address from a
+/// log.
+std::optional<std::string> network_in(const Attribute& attribute) {
+  if (attribute.name() != "ip") return std::nullopt;
+  std::string_view rest = attribute.value();
+  const std::string_view address = take_until(rest, '/');
+  const std::int64_t prefix = rules::parse_cost(rest).value_or(0);
+  return prefix >= 1 && prefix <= ipv6_bits ? ipv6_network(address, static_cast<int>(prefix)) : std::nullopt;
+}
+
 std::optional<Problem> read_call(const AdminRoute& way, std::string_view name, std::string_view query,
                                  const std::string& body, Call& call) {
   if (!percent_decode(name, call.name)) return http::bad("the path has a broken % escape");
   http::InputReader& reader = call.office.context().reader;
   if (auto problem = reader.read_fields(query, {})) return problem;
-  for (const Attribute& attribute : reader.input().attributes) call.attributes.add(attribute);
+  for (const Attribute& attribute : reader.input().attributes) {
+    const std::optional<std::string> network = network_in(attribute);
+    call.attributes.add(network ? Attribute{"ip", *network} : attribute);
+  }
 
   if (auto problem = reader.read_fields({}, body)) return problem;
   const std::span options{way.options.begin(), std::ranges::find(way.options, "")};

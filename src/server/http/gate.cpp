@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/attribute_reader.hpp"
 #include "text/forwarded.hpp"
 #include "text/host.hpp"
 #include "text/quote.hpp"
@@ -62,6 +63,8 @@ std::optional<Problem> GateReader::read_ip(const rules::Gate& gate, const Reques
     if (!gate.trusted_proxies.matches(ip_)) break;
   }
   attributes_.emplace_back("ip", ip_);
+  network_ = ipv6_network(ip_, gate.ipv6_prefix);
+  if (network_) attributes_.emplace_back(engine::ip_network_attribute, *network_);
   return std::nullopt;
 }
 

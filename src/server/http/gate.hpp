@@ -31,6 +31,7 @@ class GateReader {
   std::vector<Attribute> attributes_;
   std::string forwarded_for_;
   std::string ip_;
+  std::optional<std::string> network_;
   std::string method_;
   std::string path_;
   std::string host_;
