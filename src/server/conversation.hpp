@@ -51,7 +51,7 @@ class Conversation {
   /// Whether the store has yet to call back. Until then the conversation must live.
   [[nodiscard]] virtual bool owed() const = 0;
 
-  /// The client took too long over a request, or hung up before its turn.
+  /// The client has been idle for long, took too long over a request, or hung up before its turn.
   virtual void give_up() = 0;
   /// Answer what has been asked, by `deadline`, and end.
   virtual void drain(Steady::time_point deadline) = 0;

@@ -2,13 +2,16 @@
 
 #include <fmt/core.h>
 #include <fmt/ostream.h>
+#include <netinet/tcp.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/signal_set.hpp>
 #include <csignal>
 #include <deque>
+#include <optional>
 #include <penstock/errors.hpp>
 #include <thread>
 #include <utility>
@@ -61,6 +64,18 @@ tcp::endpoint endpoint_for(Protocol protocol, const std::string& text, const Set
   return {asio::ip::make_address(address.ip), address.port};
 }
 
+/// Closes a connection whose peer has vanished, within 10 minutes. These are Redis's own times. Accepted
+/// sockets inherit them from the listener.
+void enable_keepalive(int listener) {
+  const auto set = [listener](int level, int option, int value) {
+    ::setsockopt(listener, level, option, &value, sizeof value);
+  };
+  set(SOL_SOCKET, SO_KEEPALIVE, 1);
+  set(IPPROTO_TCP, TCP_KEEPIDLE, 300);
+  set(IPPROTO_TCP, TCP_KEEPINTVL, 100);
+  set(IPPROTO_TCP, TCP_KEEPCNT, 3);
+}
+
 }  // namespace
 
 class Server::Impl {
@@ -93,14 +108,10 @@ class Server::Impl {
   }
 
   void run() {
-    // The office serves until the last answer has been given, and has nothing of its own to drain.
-    const std::jthread admin_thread{[this](const std::stop_token& stop) {
-      const std::stop_callback on_stop{stop, [this] { admin_worker_->loop().stop(); }};
-      admin_worker_->run();
-    }};
     std::vector<std::jthread> threads;
-    threads.reserve(workers_.size());
-    for (Worker& worker : workers_) threads.emplace_back([&worker] { worker.run(); });
+    threads.reserve(workers_.size() + 1);
+    threads.push_back(start(*admin_worker_));
+    for (Worker& worker : workers_) threads.push_back(start(worker));
     await_signal();
     for (Listener& listener : listeners_) {
       accept(listener);
@@ -114,23 +125,48 @@ class Server::Impl {
 
   void stop() {
     asio::post(loop_, [this] {
-      log_(LogLevel::info, "stopping");
-      error_code ignored;
-      for (Listener& listener : listeners_) listener.acceptor.close(ignored);
-      // A second signal then ends the process at once.
-      signals_.clear(ignored);
-      for (Worker& worker : workers_) worker.drain();
-      loop_.stop();
+      if (!drain_deadline_) drain_workers();
     });
   }
 
  private:
+  static std::jthread start(Worker& worker) {
+    return std::jthread{[&worker](const std::stop_token& stop) {
+      const std::stop_callback on_stop{stop, [&worker] { worker.stop(); }};
+      worker.run();
+    }};
+  }
+
+  /// The admin listener drains last, so that an operator can watch the others do so.
+  void drain_workers() {
+    log_(LogLevel::info, "stopping");
+    drain_deadline_ = Steady::now() + commons_.settings.drain_timeout;
+    error_code ignored;
+    for (Listener& listener : listeners_) {
+      if (listener.protocol != Protocol::admin) listener.acceptor.close(ignored);
+    }
+    // A second one of these then ends the process at once.
+    for (const int signal : {SIGINT, SIGTERM}) signals_.remove(signal, ignored);
+    const auto count_drained = [this] {
+      if (++drained_workers_ == workers_.size()) drain_admin();
+    };
+    for (Worker& worker : workers_)
+      worker.drain(*drain_deadline_, [this, count_drained] { asio::post(loop_, count_drained); });
+  }
+
+  void drain_admin() {
+    error_code ignored;
+    for (Listener& listener : listeners_) listener.acceptor.close(ignored);
+    admin_worker_->drain(*drain_deadline_, [this] { loop_.stop(); });
+  }
+
   /// Throws Error if it cannot, or should not.
   void listen(Protocol protocol, std::string_view scheme, const std::string& address) {
     const Settings& settings = commons_.settings;
     try {
       listeners_.push_back(
           {protocol, scheme, tcp::acceptor{loop_, endpoint_for(protocol, address, settings)}});
+      enable_keepalive(listeners_.back().acceptor.native_handle());
     } catch (const boost::system::system_error& error) {
       const std::string cause = fmt::format("cannot listen on {}: {}", address, error.code().message());
       if (protocol != Protocol::admin || !settings.admin_optional) throw Error(cause);
@@ -142,11 +178,11 @@ class Server::Impl {
   void await_signal() {
     signals_.async_wait([this](const error_code& cancelled, int signal) {
       if (cancelled) return;
-      if (signal != SIGHUP) {
+      if (signal == SIGHUP) {
+        commons_.engine.reread();
+      } else {
         stop();
-        return;
       }
-      commons_.engine.reread();
       await_signal();
     });
   }
@@ -154,8 +190,11 @@ class Server::Impl {
   void accept(Listener& listener) {
     listener.acceptor.async_accept(
         listener.caller, [this, &listener](const error_code& error, tcp::socket socket) {
+          if (!listener.acceptor.is_open()) return;
           if (error) {
-            log_(LogLevel::error, fmt::format("cannot accept a connection: {}", error.message()));
+            commons_.engine.incidents().note(store::Incident::connections_full, [&] {
+              return fmt::format("cannot accept a connection: {}", error.message());
+            });
             std::this_thread::sleep_for(pause_after_failed_accept);
           } else {
             hand_over(listener, socket.release());
@@ -167,7 +206,8 @@ class Server::Impl {
   void hand_over(const Listener& listener, int socket) {
     const Protocol protocol = listener.protocol;
     const Peer peer{listener.caller.address().to_string(), listener.endpoint.port()};
-    Quota::Share place = (protocol == Protocol::admin ? admin_connections_ : commons_.connections).take();
+    Semaphore::Permit place =
+        (protocol == Protocol::admin ? admin_connections_ : commons_.connections).try_acquire();
     if (!place) {
       turn_away(socket, no_room(protocol));
     } else if (protocol == Protocol::admin) {
@@ -185,7 +225,9 @@ class Server::Impl {
 
   Log log_;
   Commons commons_;
-  Quota admin_connections_{max_admin_connections};
+  Semaphore admin_connections_{max_admin_connections,
+                               noting(commons_.engine, store::Incident::connections_full,
+                                      "a client of the admin listener was turned away")};
   asio::io_context loop_{1};
   asio::signal_set signals_{loop_, SIGHUP, SIGINT, SIGTERM};
   std::vector<Listener> listeners_;
@@ -193,6 +235,8 @@ class Server::Impl {
   std::size_t accepted_ = 0;
   std::optional<Worker> admin_worker_;
   std::optional<admin::Rounds> rounds_;
+  std::optional<Steady::time_point> drain_deadline_;
+  std::size_t drained_workers_ = 0;
 };
 
 Server::Server(engine::Engine& engine, const Settings& settings, Log log)

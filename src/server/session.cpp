@@ -50,6 +50,7 @@ class Session::Impl {
       close();
     } else {
       conversation_->give_up();
+      waiting_since_.reset();
     }
     pump_soon();
   }

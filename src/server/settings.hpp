@@ -28,8 +28,14 @@ struct Settings {
 
   std::size_t max_connections = 20'000;
   std::size_t max_held = 10'000;
-  /// For all bodies, messages and transactions that are still arriving, together.
+  // Each is for all connections together. They are apart, so that filling one refuses no request of another
+  // kind.
+  /// For bodies and messages that are still arriving.
   std::size_t max_body_memory = std::size_t{256} << 20U;
+  /// For the commands between MULTI and EXEC.
+  std::size_t max_transaction_memory = std::size_t{256} << 20U;
+  /// For replies with many answers, until they have been sent.
+  std::size_t max_reply_memory = std::size_t{256} << 20U;
 
   /// For a client to finish sending a request, or to take its answer.
   std::chrono::milliseconds transfer_timeout = std::chrono::seconds{10};

@@ -17,6 +17,7 @@ Worker::Worker(Commons& commons)
   for (const auto& queue : commons.engine.rules().queues()) {
     if (const auto obstacle = commons.queues.obstacle(*queue)) throw Error(*obstacle + "; give --redis");
   }
+  context_.loop = &loop_;
   context_.mailbox = std::make_shared<queue::Mailbox>(loop_);
 }
 
@@ -26,31 +27,31 @@ void Worker::run() {
   loop_.run();
 }
 
-void Worker::adopt(int socket, Opener open, Quota::Share place) {
+void Worker::adopt(int socket, Opener open, Semaphore::Permit place) {
   boost::asio::post(loop_, [this, socket, open = std::move(open), place = std::move(place)]() mutable {
     auto session = std::make_unique<Session>(loop_, socket, open(context_), commons_.settings);
     const auto client = clients_.insert(clients_.end(), {std::move(place), std::move(session)});
     client->session->start([this, client] {
       clients_.erase(client);
-      stop_if_drained();
+      if (clients_.empty()) report_drained();
     });
   });
 }
 
-void Worker::drain() {
-  boost::asio::post(loop_, [this] {
-    if (drain_deadline_) return;
-    drain_deadline_ = Steady::now() + commons_.settings.drain_timeout;
-    commons_.queues.drain(*drain_deadline_);
-    for (const Client& client : clients_) client.session->drain(*drain_deadline_);
-    stop_if_drained();
+void Worker::drain(Steady::time_point deadline, std::function<void()> done) {
+  boost::asio::post(loop_, [this, deadline, done = std::move(done)] {
+    drain_deadline_ = deadline;
+    on_drained_ = done;
+    commons_.queues.drain(deadline);
+    for (const Client& client : clients_) client.session->drain(deadline);
+    if (clients_.empty()) report_drained();
   });
 }
 
 void Worker::tick() {
   const Steady::time_point now = Steady::now();
   for (const Client& client : clients_) client.session->tick(now);
-  if (drain_deadline_ && now > *drain_deadline_) loop_.stop();
+  if (drain_deadline_ && now > *drain_deadline_) report_drained();
 
   ticker_.expires_at(now + commons_.settings.transfer_timeout / ticks_in_a_timeout);
   ticker_.async_wait([this](const boost::system::error_code& cancelled) {
@@ -58,8 +59,8 @@ void Worker::tick() {
   });
 }
 
-void Worker::stop_if_drained() {
-  if (drain_deadline_ && clients_.empty()) loop_.stop();
+void Worker::report_drained() {
+  if (on_drained_) std::exchange(on_drained_, nullptr)();
 }
 
 }  // namespace penstock::server

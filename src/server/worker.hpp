@@ -29,21 +29,24 @@ class Worker {
   // Once it runs, only its own thread may use these. The memory store has no lane.
   http::Context& context() { return context_; }
   store::Lane* lane() { return lane_.get(); }
-  /// Returns once it has drained.
+  /// Until it is stopped. It goes on after it has drained, since the admin listener reads its counts through
+  /// its loop.
   void run();
 
   // Any thread may call these.
-  void adopt(int socket, Opener open, Quota::Share place);
-  void drain();
+  void adopt(int socket, Opener open, Semaphore::Permit place);
+  /// Once. Calls `done`, on its own thread, when its last client has gone or the deadline has passed.
+  void drain(Steady::time_point deadline, std::function<void()> done);
+  void stop() { loop_.stop(); }
 
  private:
   struct Client {
-    Quota::Share place;
+    Semaphore::Permit place;
     std::unique_ptr<Session> session;
   };
 
   void tick();
-  void stop_if_drained();
+  void report_drained();
 
   Commons& commons_;
   boost::asio::io_context loop_{1};
@@ -52,6 +55,7 @@ class Worker {
   boost::asio::steady_timer ticker_{loop_};
   std::list<Client> clients_;
   std::optional<Steady::time_point> drain_deadline_;
+  std::function<void()> on_drained_;
 };
 
 }  // namespace penstock::server

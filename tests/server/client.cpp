@@ -1,6 +1,7 @@
 #include "client.hpp"
 
 #include <fmt/core.h>
+#include <gtest/gtest.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/socket.h>
@@ -12,6 +13,7 @@
 #include <utility>
 
 #include "rules/load.hpp"
+#include "support/redis_server.hpp"
 
 namespace penstock::tests {
 namespace {
@@ -92,9 +94,24 @@ Response Client::call(std::string_view request, std::string_view body, std::stri
 }
 
 LocalServer::LocalServer(const std::string& yaml, server::Settings settings)
-    : engine_(rules::parse({.text = yaml}), {.clock = [this] { return now.load(); }}),
+    : engine_(rules::parse({.text = yaml}), {.log = [](LogLevel /*level*/, std::string_view /*message*/) {},
+                                             .clock = [this] { return now.load(); }}),
       server_(engine_, on_any_port(std::move(settings)),
               [](LogLevel /*level*/, std::string_view /*message*/) {}),
       thread_([this] { server_.run(); }) {}
+
+void on_both_stores(std::string_view yaml, const std::function<void(const support::PenstockServer&)>& test) {
+  const support::Scratch scratch;
+  std::vector<std::string> flags{
+      "--rules", scratch.write("rules.yaml", yaml), "--grpc", "127.0.0.1:0", "--resp", "127.0.0.1:0"};
+  {
+    SCOPED_TRACE("in memory");
+    test(support::PenstockServer{flags});
+  }
+  SCOPED_TRACE("on Redis");
+  const support::RedisServer redis;
+  flags.insert(flags.end(), {"--redis", redis.url(), "--store-timeout", "30s"});
+  test(support::PenstockServer{flags});
+}
 
 }  // namespace penstock::tests

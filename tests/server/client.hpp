@@ -2,11 +2,13 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <thread>
 
 #include "server/server.hpp"
+#include "support/penstock_server.hpp"
 
 namespace penstock::tests {
 
@@ -58,6 +60,7 @@ class LocalServer {
     return server_.port(protocol);
   }
   void stop() { server_.stop(); }
+  std::uint64_t count(store::Incident incident) { return engine_.incidents().count(incident); }
 
   std::atomic<Instant> now{};
 
@@ -66,5 +69,8 @@ class LocalServer {
   server::Server server_;
   std::jthread thread_;
 };
+
+/// Runs `test` on a real server with every listener, first on the memory store and then on Redis.
+void on_both_stores(std::string_view yaml, const std::function<void(const support::PenstockServer&)>& test);
 
 }  // namespace penstock::tests

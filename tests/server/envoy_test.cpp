@@ -35,7 +35,8 @@ std::string one(std::string_view key, std::string_view value, std::string_view m
   return fmt::format(R"({{"entries": [{{"key": "{}", "value": "{}"}}], {}}})", key, value, more);
 }
 
-Response ask(const LocalServer& server, const std::vector<std::string>& descriptors,
+template <class Server>
+Response ask(const Server& server, const std::vector<std::string>& descriptors,
              std::string_view domain = "d") {
   return Client{server.port()}.call("POST /json", fmt::format(R"({{"domain": "{}", "descriptors": [{}]}})",
                                                               domain, fmt::join(descriptors, ",")));
@@ -93,6 +94,45 @@ TEST(Envoy, WithOurRulesTheDomainIsAPolicy) {
       << "an error would fail open";
   EXPECT_THAT(ask(server, {one("user", "a")}, "paced").body, HasSubstr("makes callers wait"));
   EXPECT_THAT(ask(server, {one("user", "a")}, "slots").body, HasSubstr("needs its calls reported"));
+}
+
+constexpr const char* token_budgets[] = {
+    "limits: {d: {rate: 1000/h, per: b}}",
+    "limits: {d: {rate: 1000/h, per: b, algorithm: sliding-log}}",
+    "{domain: d, descriptors: [{key: b, rate_limit: {unit: year, requests_per_unit: 1000}}]}",
+};
+
+TEST(Envoy, ALateCostCountsEvenIfItDoesNotFit) {
+  for (const char* budget : token_budgets) {
+    SCOPED_TRACE(budget);
+    on_both_stores(budget, [](const support::PenstockServer& server) {
+      const auto hit = [&](const char* key, int hits) {
+        return ask(server, {one("b", key, fmt::format(R"("hitsAddend": {})", hits))}).status;
+      };
+      const std::vector statuses{hit("x", 0), hit("x", 600), hit("x", 0), hit("x", 600), hit("x", 0)};
+      EXPECT_THAT(statuses, testing::ElementsAre(200, 200, 200, 429, 429));
+      EXPECT_EQ(hit("more than the whole limit", 5000), 429);
+      EXPECT_EQ(hit("more than the whole limit", 0), 429);
+    });
+  }
+}
+
+TEST(Envoy, OnlyADescriptorsOwnCostIsChargedWhenRefusedAndTheWaitAllowsForIt) {
+  const LocalServer server{"limits: {d: {rate: 10/10s, per: b}}"};
+  const std::string shared = R"({"domain": "d", "hitsAddend": 6, "descriptors": [)" + one("b", "x") + "]}";
+  EXPECT_EQ(Client{server.port()}.call("POST /json", shared).status, 200);
+  EXPECT_THAT(Client{server.port()}.call("POST /json", shared).body,
+              HasSubstr(R"("limitRemaining":4,"durationUntilReset":"2s")"));
+  EXPECT_THAT(ask(server, {one("b", "x", R"("hitsAddend": 6)")}).body,
+              HasSubstr(R"("name":"d"},"durationUntilReset":"12s")"));
+}
+
+TEST(Envoy, WithoutRoomForItsReplyALargeRequestIsOverTheLimitAndChargesNothing) {
+  LocalServer server{tree, {.max_reply_memory = 50'000}};
+  EXPECT_EQ(ask(server, std::vector(256, one("b", "x"))).status, 429);
+  EXPECT_EQ(server.count(store::Incident::buffers_full), 1);
+  for (int i = 0; i < 3; ++i) EXPECT_EQ(ask(server, std::vector(64, one("c", "x"))).status, 200);
+  EXPECT_THAT(ask(server, {one("b", "x")}).body, HasSubstr(R"("limitRemaining":8)"));
 }
 
 TEST(Envoy, JsonNamesWhatIsWrongAndIsGuarded) {
@@ -188,6 +228,21 @@ TEST(Grpc, AMessageMayBeSplitAnywhere) {
   EXPECT_THAT(client.await(data), HasSubstr(ok));
 }
 
+TEST(Grpc, ALateCostCountsEvenIfItDoesNotFit) {
+  on_both_stores(token_budgets[0], [](const support::PenstockServer& server) {
+    // As `message`, with the descriptor's hits_addend of 600.
+    const std::string late_cost =
+        "\0\0\0\0\x12\x0a\x01\x64\x12\x0d"s + message.substr(10) + "\x1a\x03\x08\xd8\x04";
+    Http2Client client{server.port("grpc")};
+    client.send(open_call(1) + frame(data, end_stream, 1, late_cost));
+    EXPECT_THAT(client.await(data), HasSubstr(ok));
+    client.send(open_call(3) + frame(data, end_stream, 3, late_cost));
+    EXPECT_THAT(client.await(data), HasSubstr(over_limit));
+    client.send(whole_call(5));
+    EXPECT_THAT(client.await(data), HasSubstr(over_limit));
+  });
+}
+
 TEST(Grpc, ABadOrSlowCallFailsAloneAndChargesNothing) {
   const LocalServer server{tree, {.max_body_memory = 100'000, .transfer_timeout = 500ms}};
   const std::string calls[] = {
@@ -246,7 +301,8 @@ TEST(Grpc, SharesTheBoundOnConnectionsAndDrains) {
 
 /// Answers only when the test does.
 struct SlowLane final : store::Lane {
-  std::optional<Decision> submit(const store::Plan& /*plan*/, DecisionCallback& done) override {
+  std::optional<Decision> submit(const store::Plan& plan, DecisionCallback& done) override {
+    actions.push_back(plan.action());
     waiting.push_back(std::move(done));
     return std::nullopt;
   }
@@ -256,6 +312,7 @@ struct SlowLane final : store::Lane {
   store::Workload take_workload() override { return {}; }
 
   std::vector<DecisionCallback> waiting;
+  std::vector<store::Action> actions;
 };
 
 TEST(Grpc, OverloadIsOverTheLimitAndSilenceIsAnError) {
@@ -296,6 +353,34 @@ TEST(Grpc, OverloadIsOverTheLimitAndSilenceIsAnError) {
   send(whole_call(7));
   for (const DecisionCallback& done : lane.waiting) done(overloaded);
   EXPECT_THAT(send(""), HasSubstr(over_limit));
+  EXPECT_FALSE(conversation->owed());
+}
+
+TEST(Grpc, ACheckThatIsAllowedAfterItWasAnsweredOverTheLimitIsRefunded) {
+  const support::RedisServer redis;
+  engine::Engine engine{rules::parse({.text = token_budgets[0]}), {.redis = redis.url()}};
+  server::Commons commons{engine, {}};
+  SlowLane lane;
+  server::Context context{commons, &lane};
+  context.store_heard_at = server::Steady::now() + 1h;
+  context.quickest_answer = 1ms;
+  const auto conversation = server::grpc::converse(context);
+  conversation->wake_soon = [] {};
+
+  const std::string bytes = preface + hurried_call(1) + whole_call(3);
+  std::ranges::copy(bytes, conversation->space().begin());
+  conversation->received(bytes.size());
+  std::string out;
+  conversation->advance(out);
+  std::this_thread::sleep_for(16ms);
+  conversation->advance(out);
+  EXPECT_THAT(out, HasSubstr(over_limit));
+
+  while (!lane.waiting.empty()) {
+    for (const DecisionCallback& done : std::exchange(lane.waiting, {})) done(Decision{});
+  }
+  EXPECT_THAT(lane.actions,
+              testing::ElementsAre(store::Action::take, store::Action::take, store::Action::refund));
   EXPECT_FALSE(conversation->owed());
 }
 

@@ -2,6 +2,8 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
+#include <penstock/errors.hpp>
+
 #include "client.hpp"
 
 namespace penstock::tests {
@@ -33,11 +35,96 @@ TEST(Gate, TakesTheFirstAddressFromTheRightThatIsNotAProxy) {
       {"10.0.0.8, 10.0.0.7", "10.0.0.8"},
       {"192.0.2.1:4711", "192.0.2.1"},
       {"::ffff:192.0.2.1", "192.0.2.1"},
-      {"[2001:DB8:0::1]:4711", "2001:db8::1"},
+      {"[2001:DB8:0::1]:4711", "2001:db8::/64"},
+      {"64:ff9b::192.0.2.1", "64:ff9b::c000:201"},
   };
   for (const auto& [hops, ip] : rows) {
     EXPECT_TRUE(reads("ip", ip, "GET /v1/gate/it?ip=1&cost=0", fmt::format("X-Forwarded-For: {}\r\n", hops)))
         << hops;
+  }
+}
+
+int status_for(Client& client, std::string_view address) {
+  return client.call("GET /v1/gate/it", "", fmt::format("X-Forwarded-For: {}\r\n", address)).status;
+}
+
+TEST(Gate, CountsAnIpv6ClientByItsNetwork) {
+  on_both_stores("limits: {it: {rate: 5/h, per: ip}}", [](const support::PenstockServer& server) {
+    Client client{server.port()};
+    int admitted = 0;
+    for (int i = 0; i < 500; ++i)
+      admitted += status_for(client, fmt::format("2001:db8:0:1:{:x}::1", i)) == 200 ? 1 : 0;
+    EXPECT_EQ(admitted, 5);
+    EXPECT_EQ(status_for(client, "2001:db8::1"), 200) << "another network";
+
+    EXPECT_EQ(Client{server.port("admin")}.call("POST /v1/reset/it?ip=2001:DB8:0:1::7/64").status, 200);
+    EXPECT_TRUE(support::eventually([&] { return status_for(client, "2001:db8:0:1::1") == 200; }));
+  });
+}
+
+TEST(Gate, TheRulesChooseTheIpv6Prefix) {
+  const struct {
+    int prefix;
+    const char* same;
+    const char* other;
+  } rows[] = {{52, "2001:db8:0:fff::", "2001:db8:0:1000::"}, {128, "2001:DB8:0::1", "2001:db8::2"}};
+  for (const auto& [prefix, same, other] : rows) {
+    const LocalServer server{
+        fmt::format("{{limits: {{it: {{rate: 1/h, per: ip}}}}, gate: {{ipv6_prefix: {}}}}}", prefix)};
+    Client client{server.port()};
+    EXPECT_EQ(status_for(client, "2001:db8::1"), 200);
+    EXPECT_EQ(status_for(client, same), 429);
+    EXPECT_EQ(status_for(client, other), 200);
+  }
+  for (const char* prefix : {"0", "129", "/64"}) {
+    EXPECT_THROW(
+        LocalServer{fmt::format("{{limits: {{it: {{rate: 1/h}}}}, gate: {{ipv6_prefix: {}}}}}", prefix)},
+        RulesError);
+  }
+}
+
+TEST(Gate, ConditionsAndTrustSeeTheWholeIpv6Address) {
+  const LocalServer server{R"(
+    limits:
+      it:
+        rate: 1/h
+        per: ip
+        when: {ip: "2001:db8::/112"}
+        overrides: [{when: {ip: "2001:db8::bad"}, rate: 0/s}]
+    gate: {trusted_proxies: [127.0.0.1, "2001:db8::a"]})"};
+  Client client{server.port()};
+  EXPECT_EQ(status_for(client, "2001:db8::bad"), 429);
+  EXPECT_EQ(status_for(client, "2001:db8::bad, 2001:db8::a"), 429);
+  EXPECT_EQ(status_for(client, "2001:db8::bad, 2001:db8::b"), 200);
+  EXPECT_EQ(status_for(client, "2001:db8::c"), 429);
+  EXPECT_EQ(status_for(client, "2001:db8::1:0"), 200) << "outside the condition";
+  EXPECT_EQ(client.call("GET /v1/check/it?ip=2001:db8::/64").status, 429) << "a network matches too";
+}
+
+TEST(Gate, ABanHoldsForTheIpv6NetworkOrTheOneAddressThatItNames) {
+  on_both_stores("limits: {it: {rate: 5/h, per: ip}}", [](const support::PenstockServer& server) {
+    Client admin{server.port("admin")};
+    Client client{server.port()};
+    EXPECT_EQ(admin.call("POST /v1/ban/it?ip=2001:db8::1").status, 200);
+    EXPECT_EQ(status_for(client, "2001:db8::1"), 429);
+    EXPECT_EQ(status_for(client, "2001:db8::2"), 200);
+    EXPECT_EQ(admin.call("POST /v1/ban/it?ip=2001:db8::1/64").status, 200);
+    EXPECT_EQ(status_for(client, "2001:db8::2"), 429);
+  });
+}
+
+TEST(Gate, SendsABodyOnlyWhereAProxyPassesItOn) {
+  for (const int status : {401, 403, 429}) {
+    const LocalServer server{
+        fmt::format("{{limits: {{it: {{rate: 1/h}}}}, gate: {{deny_status: {}}}}}", status)};
+    Client client{server.port()};
+    const Response allowed = client.call("GET /v1/gate/it", "", "X-Forwarded-For: 192.0.2.1\r\n");
+    EXPECT_EQ(allowed.header("Content-Length"), "0");
+    EXPECT_THAT(allowed.header("RateLimit"), HasSubstr("r=0"));
+    const Response refused = client.call("GET /v1/gate/it", "", "X-Forwarded-For: 192.0.2.1\r\n");
+    EXPECT_EQ(refused.status, status);
+    EXPECT_EQ(refused.header("Retry-After"), "3600");
+    EXPECT_EQ(refused.body.empty(), status != 429);
   }
 }
 
@@ -94,8 +181,7 @@ TEST(Gate, RefusesWhatItCannotBelieveAndChargesNothing) {
       {"it/login", good + "X-Forwarded-Uri: /\r\n", 400, "given twice"},
       {"slots", good, 400, "needs its calls reported"},
       {"nope", good, 404, "there is no policy"},
-      {"it", good + "Origin: https://shop.example\r\nSec-Fetch-Site: cross-site\r\n", 200,
-       R"("remaining":0)"},
+      {"it", good + "Origin: https://shop.example\r\nSec-Fetch-Site: cross-site\r\n", 200, ""},
       {"it", good, 418, R"("reason":"limited")"},
   };
   for (const auto& row : rows) {

@@ -1,6 +1,9 @@
 // The Redis protocol, byte for byte. tests/stacks has real clients.
 #include <fmt/core.h>
 #include <gmock/gmock.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
 
 #include <cstdlib>
 #include <fstream>
@@ -211,6 +214,43 @@ TEST(Resp, MalformedOversizedOrSlowInputIsToldWhyAndCutOff) {
   }
   Client client{server.port(Protocol::resp)};
   EXPECT_THAT(ask(client, "PS.CHECK it user a cost 0"), HasSubstr(":5 :5"));
+}
+
+TEST(Resp, AnIdleConnectionStaysOpenButALargeIdleTransactionFails) {
+  const LocalServer server{resp_limits, {.token = "s3cret", .transfer_timeout = 1s, .idle_timeout = 500ms}};
+  Client small{server.port(Protocol::resp)};
+  Client large{server.port(Protocol::resp)};
+  small.send("AUTH s3cret\r\nMULTI\r\nPING\r\n");
+  large.send("AUTH s3cret\r\nMULTI\r\nECHO " + std::string(20'000, 'x') + "\r\n");
+  small.read_until("+QUEUED\r\n");
+  large.read_until("+QUEUED\r\n");
+  for (int timeouts = 0; timeouts < 2; ++timeouts)
+    EXPECT_EQ(Client{server.port(Protocol::resp)}.read_to_end(), "") << "one without the token is closed";
+  EXPECT_EQ(ask(small, "EXEC"), "*1 +PONG");
+  EXPECT_THAT(ask(large, "EXEC"), HasSubstr("EXECABORT nothing was run: a large transaction was left idle"));
+}
+
+TEST(Resp, AConnectionIsProbedForAPeerThatHasVanished) {
+  const LocalServer server{resp_limits};
+  Client client{server.port(Protocol::resp)};
+  ask(client, "PING");
+  const auto option = [](int socket, int level, int name) {
+    int value = 0;
+    socklen_t size = sizeof value;
+    ::getsockopt(socket, level, name, &value, &size);
+    return value;
+  };
+  std::vector<int> idle_seconds;
+  for (int socket = 0; socket < 1024; ++socket) {
+    sockaddr_in address{};
+    socklen_t size = sizeof address;
+    if (::getsockname(socket, reinterpret_cast<sockaddr*>(&address), &size) == 0 &&
+        ntohs(address.sin_port) == server.port(Protocol::resp) &&
+        option(socket, SOL_SOCKET, SO_ACCEPTCONN) == 0 && option(socket, SOL_SOCKET, SO_KEEPALIVE) != 0) {
+      idle_seconds.push_back(option(socket, IPPROTO_TCP, TCP_KEEPIDLE));
+    }
+  }
+  EXPECT_THAT(idle_seconds, testing::ElementsAre(300));
 }
 
 TEST(Resp, SharesTheBoundOnConnectionsAndDrains) {

@@ -2,9 +2,12 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
+#include <csignal>
+
 #include "client.hpp"
 #include "server/http/guard.hpp"
 #include "support/process.hpp"
+#include "support/redis_server.hpp"
 
 namespace penstock::tests {
 namespace {
@@ -126,28 +129,30 @@ TEST(Safety, AClientThatNeverReadsHoldsUpNoOtherAndIsDropped) {
 }
 
 TEST(Safety, PastTheBoundOnConnectionsAClientIsTurnedAway) {
-  const LocalServer server{limits, {.max_connections = 1}};
+  LocalServer server{limits, {.max_connections = 1}};
   {
     Client first{server.port()};
     EXPECT_EQ(first.call("GET /healthz").status, 200);
     const Response second = Client{server.port()}.receive();
     EXPECT_EQ(second.status, 503);
     EXPECT_THAT(second.body, HasSubstr("too many connections"));
+    EXPECT_EQ(server.count(store::Incident::connections_full), 1);
   }
   EXPECT_TRUE(comes_to_have(server, "it", 100));
 }
 
 TEST(Safety, PastTheBoundOnBodiesALargeOneIsRefused) {
-  const LocalServer server{limits, {.max_body_memory = 100'000}};
+  LocalServer server{limits, {.max_body_memory = 100'000}};
   Client client{server.port()};
   for (int i = 0; i < 3; ++i)
     EXPECT_EQ(client.call("POST /v1/check/it", std::string(99'998, ' ') + "{}").status, 200);
   EXPECT_THAT(client.call("POST /v1/check/it", std::string(99'999, ' ') + "{}").body,
               HasSubstr("too many large bodies"));
+  EXPECT_EQ(server.count(store::Incident::buffers_full), 1);
 }
 
 TEST(Safety, PastTheBoundOnHeldAnswersOnlyARequestThatWouldWaitIsRefused) {
-  const LocalServer server{limits, {.max_held = 1, .transfer_timeout = 2s}};
+  LocalServer server{limits, {.max_held = 1, .transfer_timeout = 2s}};
   std::optional<Client> held{server.port()};
   EXPECT_EQ(held->call("GET /v1/check/hourly").status, 200);
   held->start("GET /v1/check/hourly");
@@ -155,7 +160,9 @@ TEST(Safety, PastTheBoundOnHeldAnswersOnlyARequestThatWouldWaitIsRefused) {
 
   Client other{server.port()};
   EXPECT_EQ(other.call("GET /v1/check/soon").status, 200);
+  EXPECT_EQ(server.count(store::Incident::held_answers_full), 0);
   EXPECT_EQ(other.call("GET /v1/check/soon").status, 429);
+  EXPECT_EQ(server.count(store::Incident::held_answers_full), 1);
   EXPECT_THAT(other.call("GET /v1/check/hourly?hold=false").body, HasSubstr(R"("wait_ms":7200000)"));
 
   held.reset();
@@ -184,6 +191,37 @@ TEST(Safety, StoppingAnswersWhatWasAsked) {
   halfway.send("\r\n");
   EXPECT_EQ(halfway.receive().header("Connection"), "close");
   EXPECT_EQ(soon.receive().status, 200);
+}
+
+TEST(Safety, TheAdminListenerAnswersUntilTheLastClientHasDrained) {
+  LocalServer server{limits, {.threads = 2, .admin = "127.0.0.1:0"}};
+  Client scraper{server.port(server::Protocol::admin)};
+  EXPECT_EQ(scraper.call("GET /metrics").status, 200);
+  Client idle{server.port()};
+  Client halfway{server.port()};
+  EXPECT_EQ(idle.call("GET /healthz").status, 200);
+  halfway.send("GET /healthz HTTP/1.1\r\n\r\nGET /v1/check/it HTTP/1.1\r\n");
+  EXPECT_EQ(halfway.receive().status, 200);
+
+  server.stop();
+  EXPECT_EQ(idle.receive().status, 0) << "its worker has now drained, and the other has not";
+  EXPECT_EQ(scraper.call("GET /metrics").status, 200);
+  EXPECT_EQ(Client{server.port(server::Protocol::admin)}.call("GET /v1/status").status, 200);
+  halfway.send("\r\n");
+  EXPECT_EQ(halfway.receive().status, 200);
+  EXPECT_EQ(scraper.receive().status, 0);
+}
+
+TEST(Safety, MetricsDoNotWaitForASilentRedis) {
+  support::RedisServer redis;
+  const support::Scratch scratch;
+  const support::PenstockServer server{
+      {"--rules", scratch.write("rules.yaml", "{limits: {it: {rate: 1/s}}, queues: {jobs: {policy: it}}}"),
+       "--redis", redis.url(), "--store-timeout", "10min"}};
+  redis.process().signal(SIGSTOP);
+  const auto began = server::Steady::now();
+  EXPECT_THAT(Client{server.port("admin")}.call("GET /metrics").body, HasSubstr("penstock_queue_max_length"));
+  EXPECT_LT(server::Steady::now() - began, 4s);
 }
 
 }  // namespace

@@ -57,9 +57,12 @@ class Description(StackTest):
         self.assertEqual(response.status, status, response.body)
         key = next(key for key in (str(status), f"{status // 100}XX", "default") if key in operation["responses"])
         kind = response.headers["Content-Type"]
+        self.seen.add((template, method, key))
+        if "content" not in operation["responses"][key]:
+            self.assertEqual(response.body, "")
+            return None
         answer = json.loads(response.body) if kind.endswith("json") else response.body
         jsonschema.validate(answer, operation["responses"][key]["content"][kind]["schema"])
-        self.seen.add((template, method, key))
         return answer
 
     def test_every_described_response_is_one_that_the_server_gives(self) -> None:

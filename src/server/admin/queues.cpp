@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <boost/asio/steady_timer.hpp>
+#include <chrono>
 #include <memory>
 #include <utility>
 
@@ -15,6 +17,8 @@ namespace penstock::server::admin {
 namespace {
 
 constexpr std::int64_t dead_jobs_listed = 100;
+/// The queues are far more patient with Redis than an operator or a scrape is.
+constexpr std::chrono::seconds time_to_count{1};
 
 /// Brings an answer from the queues' thread to the office's.
 template <class Value, class Use>
@@ -49,12 +53,15 @@ Json listing_of(const std::vector<queue::DeadJob>& jobs, const queue::Counts& co
 
 void count_queues(const Call& call, std::function<void(const QueueCounts&)> done) {
   const auto& queues = call.book->queues();
-  // The queues are far more patient with Redis than an operator is.
   if (queues.empty() || !call.office.engine().wellbeing().trouble.empty()) {
     done(QueueCounts(queues.size()));
     return;
   }
   struct Count {
+    void finish() {
+      if (done) std::exchange(done, nullptr)(all);
+    }
+
     QueueCounts all;
     std::size_t missing;
     std::function<void(const QueueCounts&)> done;
@@ -64,10 +71,14 @@ void count_queues(const Call& call, std::function<void(const QueueCounts&)> done
   for (std::size_t i = 0; i < queues.size(); ++i) {
     const auto hear = [count, i](const std::optional<queue::Counts>& counts) {
       count->all[i] = counts;
-      if (--count->missing == 0) count->done(count->all);
+      if (--count->missing == 0) count->finish();
     };
     call.office.context().queues.counts(*queues[i], back_at_the_office<queue::Counts>(call, hear));
   }
+  // The timer is not part of the count, which the queues' thread may hold for longer than our loop lives.
+  const auto timer = std::make_shared<boost::asio::steady_timer>(*call.office.context().loop, time_to_count);
+  timer->async_wait(
+      [timer, count](const boost::system::error_code& /*never cancelled*/) { count->finish(); });
 }
 
 void dead(const Call& call) {

@@ -9,6 +9,7 @@
 #include <array>
 #include <limits>
 
+#include "server/reply_memory.hpp"
 #include "text/quote.hpp"
 
 namespace penstock::server::envoy {
@@ -98,16 +99,68 @@ void describe_policy(const Decision& decision, DescriptorStatus& status) {
       decision.allowed ? decision.reset_after : decision.retry_after.value_or(decision.reset_after));
 }
 
+/// The refusal's wait no longer holds once its cost has been charged.
+void describe_charge(const Decision& charge, DescriptorStatus& status) {
+  if (!charge.allowed || !charge.names_a_limit()) return;
+  status.limit_remaining = std::min(status.limit_remaining, for_the_wire(charge.remaining));
+  status.until_reset = std::max(status.until_reset, std::chrono::ceil<seconds>(charge.reset_after));
+}
+
 }  // namespace
 
 std::optional<Failure> Call::begin(Request& request) {
   answers_.clear();
   if (auto failure = match(request)) return failure;
+  has_room_ = reserve_reply(context_.reply_memory, reply_memory_, reply_bytes(request));
+  if (!has_room_) {
+    reset();
+    return std::nullopt;
+  }
   for (std::size_t i = 0; i < parts_.size(); ++i) {
     if (parts_[i].kind == Part::Kind::window) count_in_window(request, i);
     if (parts_[i].kind == Part::Kind::policy) parts_[i].check = answers_.check(context_.jobs[i]);
   }
+  if (std::ranges::count(parts_, Part::Kind::policy, &Part::kind) == 0) return std::nullopt;
+  if (answers_.decided()) {
+    correct_counts(request);
+  } else {
+    saved_.assign(request);
+    awaits_correction_ = true;
+  }
   return std::nullopt;
+}
+
+std::size_t Call::reply_bytes(const Request& request) const {
+  std::size_t bytes = request.text_bytes() + (request.entries.size() * sizeof(Attribute));
+  for (const DescriptorStatus& status : response_.statuses)
+    bytes += answer_bytes + (status.current_limit ? status.current_limit->name.size() : 0);
+  return bytes;
+}
+
+void Call::on_answers() {
+  if (std::exchange(awaits_correction_, false)) correct_counts(saved_.request());
+  if (answers_.decided()) on_decided_();
+}
+
+/// A check charges exactly when it allows, which is wrong in two cases. Nothing marks the cost that Envoy
+/// sends after a response, so a descriptor's own cost is charged even if it was refused. And a check that was
+/// allowed only after Envoy had been told OVER_LIMIT is refunded.
+void Call::correct_counts(Request& request) {
+  for (std::size_t i = 0; i < parts_.size(); ++i) {
+    Part& part = parts_[i];
+    if (part.kind != Part::Kind::policy || part.refund || part.cost == 0) continue;
+    const bool charged = answers_.decisions()[part.check].allowed;
+    const bool should_count = part.always_counts || (charged && !part.told_over_limit);
+    if (charged == should_count) continue;
+
+    // The rules may have been reloaded since the check.
+    const rules::Policy* policy = context_.engine.rules().find(request.domain);
+    const std::span<const Attribute> entries = request.entries_of(request.descriptors[i]);
+    const engine::Request correction{should_count ? Action::charge : Action::refund, entries, part.cost};
+    if (policy == nullptr || engine::make_job(context_.engine, *policy, correction, context_.job)) continue;
+    const std::size_t position = answers_.check(context_.job);
+    if (should_count) part.charge = position;
+  }
 }
 
 std::optional<Failure> Call::match(Request& request) {
@@ -123,8 +176,9 @@ std::optional<Failure> Call::match(Request& request) {
     return Failure{Failure::Kind::unknown_domain, book.unknown(request.domain)};
   }
   for (const Descriptor& descriptor : request.descriptors) {
-    Part& part = parts_.emplace_back(
-        Part{.refund = descriptor.is_negative_hits, .cost = cost_of(request, descriptor)});
+    Part& part = parts_.emplace_back(Part{.refund = descriptor.is_negative_hits,
+                                          .always_counts = descriptor.hits_addend.has_value(),
+                                          .cost = cost_of(request, descriptor)});
     if (!descriptor.override_limit || (policy == nullptr && tree == book.domains().end())) continue;
     if (descriptor.override_limit->unit == 0 || descriptor.override_limit->unit >= units.size()) {
       return invalid("a descriptor's limit needs a unit from SECOND to YEAR");
@@ -202,6 +256,10 @@ void Call::count_in_window(Request& request, std::size_t index) {
 
 void Call::reset() {
   answers_.clear();
+  reply_memory_.reset();
+  saved_.shrink();
+  parts_.clear();
+  response_.statuses.clear();
   if (parts_.capacity() <= kept_parts) return;
   std::vector<Part>{}.swap(parts_);
   response_ = {};
@@ -210,9 +268,9 @@ void Call::reset() {
 bool Call::finish(bool silent) {
   bool undecided = false;
   std::optional<bool> quotas_spent;
-  response_.over_limit = false;
+  response_.over_limit = !has_room_;
   for (std::size_t i = 0; i < parts_.size(); ++i) {
-    const Part& part = parts_[i];
+    Part& part = parts_[i];
     DescriptorStatus& status = response_.statuses[i];
     if (part.kind != Part::Kind::settled) {
       const Decision& decision = answers_.decisions()[part.check];
@@ -226,6 +284,8 @@ bool Call::finish(bool silent) {
         describe_policy(decision, status);
       }
     }
+    if (part.charge) describe_charge(answers_.decisions()[*part.charge], status);
+    part.told_over_limit = status.over_limit;
     if (part.kind == Part::Kind::window && !part.refund)
       count_verdict(context_.desk.meter(), answers_.decisions()[part.check], status.over_limit,
                     part.shadow_mode);

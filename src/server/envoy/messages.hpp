@@ -48,10 +48,30 @@ struct Request {
     return std::span{entries}.subspan(descriptor.first_entry, descriptor.entry_count);
   }
 
+  /// Of the domain and the entries.
+  [[nodiscard]] std::size_t text_bytes() const;
+
   std::string_view domain;
   std::uint32_t hits_addend = 0;
   std::vector<Descriptor> descriptors;
   std::vector<Attribute> entries;
+};
+
+/// A request with its own copy of the text. It views itself, so it is neither copied nor moved.
+class SavedRequest {
+ public:
+  SavedRequest() = default;
+  SavedRequest(const SavedRequest&) = delete;
+  SavedRequest& operator=(const SavedRequest&) = delete;
+
+  void assign(const Request& request);
+  /// Frees the memory of a large one.
+  void shrink();
+  Request& request() { return request_; }
+
+ private:
+  std::string text_;
+  Request request_;
 };
 
 struct DescriptorStatus {

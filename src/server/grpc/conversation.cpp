@@ -282,7 +282,7 @@ class GrpcConversation final : public Conversation {
   }
 
   Context& context_;
-  Allowance allowance_;
+  Allowance allowance_{context_.engine};
   std::list<Stream> streams_;
   std::list<Stream> spare_;
   std::size_t owed_ = 0;

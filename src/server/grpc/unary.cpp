@@ -107,9 +107,9 @@ void Unary::read_prefix() {
   } else if (message_size_ > (head_.method == Method::health_check ? kept_bytes : max_message_bytes)) {
     fail(Code::resource_exhausted, "the message is too large: the bound is 1 MiB, or 512 bytes for health");
   } else {
-    room_ = allowance_.own.take(message_size_);
-    if (!room_) borrowed_ = allowance_.credit.take(message_size_);
-    if (borrowed_) room_ = context_.body_memory.take(message_size_);
+    room_ = allowance_.own.try_acquire(message_size_);
+    if (!room_) borrowed_ = allowance_.credit.try_acquire(message_size_);
+    if (borrowed_) room_ = context_.body_memory.try_acquire(message_size_);
     if (!room_) fail(Code::resource_exhausted, "too many large messages are arriving at once");
   }
 }

@@ -36,9 +36,14 @@ struct Reply {
 
 /// One connection's room for messages that are still arriving.
 struct Allowance {
-  Quota own{std::size_t{64} << 10U};
+  explicit Allowance(engine::Engine& engine)
+      : credit(std::size_t{4} << 20U,
+               noting(engine, store::Incident::buffers_full,
+                      "a gRPC call was refused, as too many large ones are arriving on its connection")) {}
+
+  Semaphore own{std::size_t{64} << 10U};
   /// How much it may take of the bound that all connections share.
-  Quota credit{std::size_t{4} << 20U};
+  Semaphore credit;
 };
 
 /// Takes a request piece by piece. Once it has a reply() it ignores the rest.
@@ -95,8 +100,8 @@ class Unary {
   Head head_;
   std::string message_;
   std::size_t message_size_ = 0;
-  Quota::Share room_;
-  Quota::Share borrowed_;
+  Semaphore::Permit room_;
+  Semaphore::Permit borrowed_;
   bool replied_ = false;
   Reply reply_;
 };

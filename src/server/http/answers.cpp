@@ -80,15 +80,31 @@ nlohmann::ordered_json json_of(const JobResult& result) {
   return json;
 }
 
-}  // namespace
-
-void write_decision(std::string& out, const Decision& decision, Status if_refused, Framing framing) {
+void write_with_body(std::string& out, const Decision& decision, Status if_refused, Framing framing) {
   ShortText headers;
   add_headers(headers, decision);
   thread_local std::string body;
   body.clear();
   add_json(body, decision);
   write_document(out, status_of(decision, if_refused), json_type, body += '\n', framing, headers.view());
+}
+
+}  // namespace
+
+void write_decision(std::string& out, const Decision& decision, Framing framing) {
+  write_with_body(out, decision, Status::too_many_requests, framing);
+}
+
+/// A proxy closes a connection that has a body which it does not read. None reads the body of an allowed
+/// answer, and nginx, which needs one of these two statuses, reads no body at all.
+void write_gate_decision(std::string& out, const Decision& decision, Status deny_status, Framing framing) {
+  if (!decision.allowed && deny_status != Status::unauthorized && deny_status != Status::forbidden) {
+    write_with_body(out, decision, deny_status, framing);
+    return;
+  }
+  ShortText headers;
+  add_headers(headers, decision);
+  write_document(out, status_of(decision, deny_status), "", "", framing, headers.view());
 }
 
 void write_batch(std::string& out, std::span<const Decision> decisions, Framing framing) {

@@ -10,7 +10,8 @@
 namespace penstock::server::http {
 
 /// These detach the decisions' tickets.
-void write_decision(std::string& out, const Decision& decision, Status if_refused, Framing framing);
+void write_decision(std::string& out, const Decision& decision, Framing framing);
+void write_gate_decision(std::string& out, const Decision& decision, Status deny_status, Framing framing);
 void write_batch(std::string& out, std::span<const Decision> decisions, Framing framing);
 void write_receipt(std::string& out, const Receipt& receipt, Framing framing);
 void write_renewal(std::string& out, TicketStatus status, Framing framing);

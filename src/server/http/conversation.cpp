@@ -61,6 +61,7 @@ class HttpConversation final : public Conversation {
   }
 
   std::optional<Awaits> read(std::string& out) {
+    exchange_.release_reply_memory();
     switch (reader_.next()) {
       case Event::request:
         stage_ = exchange_.begin(reader_.request()) ? Stage::decided : Stage::deciding;

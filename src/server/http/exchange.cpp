@@ -9,6 +9,7 @@
 #include "server/envoy/json.hpp"
 #include "server/http/answers.hpp"
 #include "server/http/signals.hpp"
+#include "server/reply_memory.hpp"
 #include "text/quote.hpp"
 
 namespace penstock::server::http {
@@ -117,8 +118,7 @@ std::optional<Problem> Exchange::begin_one(Action action, std::string_view name,
   const rules::Rulebook& book = context_.engine.rules();
   const rules::Policy* policy = book.find(input.name);
   if (policy == nullptr) return unknown(book, input.name);
-  if_refused_ = Status::too_many_requests;
-  return begin_decision(*policy, {action, input.attributes, input.cost.value_or(1)},
+  return begin_decision(Answer::decision, *policy, {action, input.attributes, input.cost.value_or(1)},
                         input.hold.value_or(true));
 }
 
@@ -135,20 +135,21 @@ std::optional<Problem> Exchange::begin_at_gate(const Request& request, std::stri
   if (policy->reports)
     return as_problem(fmt::format("{} needs its calls reported, which a proxy cannot do", quote(name)));
   if (auto problem = context_.gate.unsent_part(*policy)) return problem;
-  if_refused_ = static_cast<Status>(book.gate().deny_status);
-  return begin_decision(*policy, {.attributes = context_.gate.attributes()}, true);
+  deny_status_ = static_cast<Status>(book.gate().deny_status);
+  return begin_decision(Answer::gate, *policy, {.attributes = context_.gate.attributes()}, true);
 }
 
-std::optional<Problem> Exchange::begin_decision(const rules::Policy& policy, engine::Request request,
-                                                bool hold) {
+std::optional<Problem> Exchange::begin_decision(Answer answer, const rules::Policy& policy,
+                                                engine::Request request, bool hold) {
   // The place is taken first. Without one, a request that would have to wait is refused, and not charged.
   const bool may_be_held = hold && policy.waits && request.action == Action::take && request.cost != 0;
-  Quota::Share place = may_be_held ? context_.held.take() : nullptr;
+  Semaphore::Permit place = may_be_held ? context_.held.try_acquire() : nullptr;
   request.can_wait = !may_be_held || place;
   if (auto problem = as_problem(engine::make_job(context_.engine, policy, request, context_.job)))
     return problem;
   holding_ = std::move(place);
-  answer_ = Answer::decision;
+  could_not_wait_ = !request.can_wait;
+  answer_ = answer;
   answers_.check(context_.job);
   return std::nullopt;
 }
@@ -157,14 +158,18 @@ std::optional<Problem> Exchange::begin_batch(const std::string& body) {
   const rules::Rulebook& book = context_.engine.rules();
   std::vector<engine::Job>& jobs = context_.jobs;
   jobs.clear();
+  std::size_t reply_bytes = 0;
   const auto add_job = [&](const Input& input) -> std::optional<Problem> {
     const rules::Policy* policy = book.find(input.name);
     if (policy == nullptr) return unknown(book, input.name);
+    reply_bytes += answer_bytes + fallback_bytes(*policy);
     return as_problem(engine::make_job(context_.engine, *policy,
                                        {Action::take, input.attributes, input.cost.value_or(1)},
                                        jobs.emplace_back()));
   };
   if (auto problem = context_.reader.read_batch(body, add_job)) return problem;
+  if (reply_bytes > max_reply_bytes) return Problem{Status::content_too_large, std::string{reply_too_large}};
+  if (!reserve_reply(context_.reply_memory, reply_memory_, reply_bytes)) return overloaded(reply_memory_full);
   answer_ = Answer::batch;
   for (engine::Job& job : jobs) answers_.check(job);
   return std::nullopt;
@@ -209,6 +214,8 @@ std::chrono::milliseconds Exchange::hold_for() const {
 
 void Exchange::finish(std::string& out, Framing framing) {
   holding_.reset();
+  if (std::exchange(could_not_wait_, false) && answers_.decisions().front().reason == Reason::limited)
+    context_.note_held_answers_full();
   if (problem_) {
     write_problem(out, *problem_, framing);
   } else {
@@ -220,7 +227,10 @@ void Exchange::finish(std::string& out, Framing framing) {
 void Exchange::write_answer(std::string& out, Framing framing) {
   switch (answer_) {
     case Answer::decision:
-      write_decision(out, answers_.decisions().front(), if_refused_, framing);
+      write_decision(out, answers_.decisions().front(), framing);
+      break;
+    case Answer::gate:
+      write_gate_decision(out, answers_.decisions().front(), deny_status_, framing);
       break;
     case Answer::batch:
       write_batch(out, answers_.decisions(), framing);
@@ -254,6 +264,7 @@ void Exchange::write_envoy(std::string& out, Framing framing) {
   const envoy::Response& response = envoy_call_.response();
   write_document(out, response.over_limit ? Status::too_many_requests : Status::ok, json_type,
                  envoy::to_json(response), framing);
+  envoy_call_.reset();
 }
 
 }  // namespace penstock::server::http

@@ -35,10 +35,13 @@ class Exchange {
   /// Answers with this in place of the decision.
   void abandon(Problem problem) { problem_ = std::move(problem); }
   void finish(std::string& out, Framing framing);
+  /// Once the last reply has left the output.
+  void release_reply_memory() { reply_memory_.reset(); }
 
  private:
   enum class Answer : std::uint8_t {
     decision,
+    gate,
     batch,
     receipt,
     renewal,
@@ -56,7 +59,8 @@ class Exchange {
   std::optional<Problem> begin_one(store::Action action, std::string_view name, std::string_view query,
                                    const std::string& body);
   std::optional<Problem> begin_at_gate(const Request& request, std::string_view name_and_path);
-  std::optional<Problem> begin_decision(const rules::Policy& policy, engine::Request request, bool hold);
+  std::optional<Problem> begin_decision(Answer answer, const rules::Policy& policy, engine::Request request,
+                                        bool hold);
   std::optional<Problem> begin_batch(const std::string& body);
   std::optional<Problem> begin_on_ticket(Answer answer, std::string_view ticket, std::string_view query,
                                          const std::string& body);
@@ -72,9 +76,11 @@ class Exchange {
   JobCall job_call_;
 
   Answer answer_ = Answer::decision;
-  Status if_refused_ = Status::too_many_requests;
+  Status deny_status_ = Status::too_many_requests;
   std::optional<Problem> problem_;
-  Quota::Share holding_;
+  Semaphore::Permit holding_;
+  bool could_not_wait_ = false;
+  Semaphore::Permit reply_memory_;
 };
 
 }  // namespace penstock::server::http

@@ -83,7 +83,8 @@ std::chrono::milliseconds JobCall::wait_for(const Request& request) {
   const std::chrono::milliseconds wait =
       std::min<std::chrono::milliseconds>(wait_in(request.prefer), queue::max_wait);
   prefers_waiting_ = wait.count() > 0;
-  if (prefers_waiting_) holding_ = context_.held.take();
+  if (prefers_waiting_) holding_ = context_.held.try_acquire();
+  if (prefers_waiting_ && !holding_) context_.note_held_answers_full();
   return holding_ ? wait : std::chrono::milliseconds{0};
 }
 
@@ -108,7 +109,7 @@ void JobCall::write_submission(std::string& out, const Submission& submission, F
     const bool done = prefers_waiting_ && submission.status.state == JobState::done;
     write_job(out, done ? Status::ok : Status::accepted, queue_, submission.id, submission.status, framing);
   } else if (submission.outcome == SubmitOutcome::refused) {
-    write_decision(out, submission.decision, Status::too_many_requests, framing);
+    write_decision(out, submission.decision, framing);
   } else if (submission.outcome == SubmitOutcome::conflict) {
     write_problem(out, {Status::unprocessable, submission.error}, framing);
   } else {

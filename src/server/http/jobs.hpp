@@ -38,7 +38,7 @@ class JobCall {
   std::function<void()> on_decided_;
   bool decided_ = true;
   bool prefers_waiting_ = false;
-  Quota::Share holding_;
+  Semaphore::Permit holding_;
   std::string_view queue_;
   std::string id_;
   std::variant<std::optional<queue::Lookup>, Submission> answer_;

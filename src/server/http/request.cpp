@@ -36,7 +36,7 @@ Problem problem_of(const error_code& error) {
 /// Keeps what we use of one request.
 class Parser final : public beast::http::basic_parser<true> {
  public:
-  Parser(Request& request, Quota& body_memory) : request_(request), body_memory_(body_memory) {
+  Parser(Request& request, Semaphore& body_memory) : request_(request), body_memory_(body_memory) {
     eager(true);
     header_limit(max_header_bytes);
     body_limit(max_body_bytes);
@@ -85,10 +85,10 @@ class Parser final : public beast::http::basic_parser<true> {
   }
 
   std::size_t on_body_impl(std::string_view part, error_code& error) override {
-    if (request_.body.size() + part.size() > small_body_bytes && !share_) {
+    if (request_.body.size() + part.size() > small_body_bytes && !permit_) {
       const std::size_t size = content_length().value_or(max_body_bytes);
-      share_ = body_memory_.take(size);
-      if (!share_) {
+      permit_ = body_memory_.try_acquire(size);
+      if (!permit_) {
         error = beast::http::error::bad_alloc;
         return 0;
       }
@@ -111,8 +111,8 @@ class Parser final : public beast::http::basic_parser<true> {
 
  private:
   Request& request_;
-  Quota& body_memory_;
-  Quota::Share share_;
+  Semaphore& body_memory_;
+  Semaphore::Permit permit_;
   bool encoded_ = false;
   bool for_gate_ = false;
 };
@@ -121,7 +121,7 @@ class Parser final : public beast::http::basic_parser<true> {
 
 class RequestReader::Impl {
  public:
-  explicit Impl(Quota& body_memory)
+  explicit Impl(Semaphore& body_memory)
       : body_memory_(body_memory), parser_(std::in_place, request, body_memory) {}
 
   std::span<char> space() {
@@ -165,14 +165,14 @@ class RequestReader::Impl {
   Problem fault;
 
  private:
-  Quota& body_memory_;
+  Semaphore& body_memory_;
   std::optional<Parser> parser_;
   std::vector<char> buffer_ = std::vector<char>(first_buffer_bytes);
   std::size_t begin_ = 0;
   std::size_t end_ = 0;
 };
 
-RequestReader::RequestReader(Quota& body_memory) : impl_(std::make_unique<Impl>(body_memory)) {}
+RequestReader::RequestReader(Semaphore& body_memory) : impl_(std::make_unique<Impl>(body_memory)) {}
 RequestReader::~RequestReader() = default;
 std::span<char> RequestReader::space() { return impl_->space(); }
 void RequestReader::received(std::size_t size) { impl_->received(size); }

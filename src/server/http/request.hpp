@@ -9,7 +9,7 @@
 #include <string_view>
 
 #include "server/http/problem.hpp"
-#include "server/quota.hpp"
+#include "server/semaphore.hpp"
 #include "text/ascii.hpp"
 #include "text/scan.hpp"
 
@@ -60,7 +60,7 @@ class RequestReader {
     fault,  ///< Nothing more can be read from this connection.
   };
 
-  explicit RequestReader(Quota& body_memory);
+  explicit RequestReader(Semaphore& body_memory);
   RequestReader(const RequestReader&) = delete;
   RequestReader& operator=(const RequestReader&) = delete;
   ~RequestReader();

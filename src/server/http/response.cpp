@@ -61,9 +61,9 @@ void write_document(std::string& out, Status status, std::string_view type, std:
                     Framing framing, std::string_view headers) {
   ShortText head;
   head << "HTTP/1.1 " << static_cast<std::int64_t>(status) << " " << title_of(status)
-       << "\r\nDate: " << date() << "\r\nCache-Control: no-store\r\nContent-Type: " << type
-       << "\r\nContent-Length: " << std::ssize(body) << "\r\n"
-       << headers;
+       << "\r\nDate: " << date() << "\r\nCache-Control: no-store";
+  if (!type.empty()) head << "\r\nContent-Type: " << type;
+  head << "\r\nContent-Length: " << std::ssize(body) << "\r\n" << headers;
   if (!framing.keep_alive) head << "Connection: close\r\n";
   if (framing.keep_alive && framing.http_1_0) head << "Connection: keep-alive\r\n";
   head << "\r\n";

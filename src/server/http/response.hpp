@@ -23,7 +23,7 @@ struct Framing {
 std::string line_of(const nlohmann::ordered_json& json);
 
 void write_status(std::string& out, std::string_view status, Framing framing);
-/// `headers` are whole lines of our own words, 400 bytes at most.
+/// `headers` are whole lines of our own words, 400 bytes at most. An empty body needs no `type`.
 void write_document(std::string& out, Status status, std::string_view type, std::string_view body,
                     Framing framing, std::string_view headers = "");
 void write_problem(std::string& out, const Problem& problem, Framing framing);

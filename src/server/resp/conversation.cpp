@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include "server/reply_memory.hpp"
 #include "server/resp/handshake.hpp"
 #include "server/resp/pipeline.hpp"
 #include "server/resp/transaction.hpp"
@@ -29,9 +30,10 @@ class RespConversation final : public Conversation {
 
   Awaits advance(std::string& out) override {
     while (pipeline_.decided()) {
-      pipeline_.finish(out);
+      if (!pipeline_.finish(out)) return Awaits::room;
       if (end_) return *end_;
       if (out.size() >= output_bytes) return Awaits::room;
+      reply_memory_.reset();
       if (start_commands()) continue;
       if (!reader_.started() && !given_up_ && !draining_) return Awaits::request;
       if (!reader_.started()) {
@@ -47,7 +49,11 @@ class RespConversation final : public Conversation {
 
   [[nodiscard]] bool owed() const override { return !pipeline_.decided(); }
 
-  void give_up() override { given_up_ = true; }
+  /// An idle connection stays open, as Redis's does, because clients keep theirs in pools and never ping.
+  void give_up() override {
+    if (reader_.started() || !handshake_.admitted()) given_up_ = true;
+    if (transaction_) transaction_->expire();
+  }
   void drain(Steady::time_point /*deadline*/) override { draining_ = true; }
 
  private:
@@ -101,7 +107,7 @@ class RespConversation final : public Conversation {
       pipeline_.reply().error("ERR MULTI has been sent already");
       return;
     }
-    transaction_.emplace(context_.body_memory);
+    transaction_.emplace(context_.transaction_memory);
     pipeline_.reply().status("OK");
   }
 
@@ -110,13 +116,22 @@ class RespConversation final : public Conversation {
       pipeline_.reply().error("ERR send MULTI first");
     } else if (!run_it) {
       pipeline_.reply().status("OK");
-    } else if (!transaction_->fault().empty()) {
-      pipeline_.reply().error(fmt::format("EXECABORT nothing was run: {}", transaction_->fault()));
+    } else if (const std::string_view fault = prepare_to_run(*transaction_); !fault.empty()) {
+      pipeline_.reply().error(fmt::format("EXECABORT nothing was run: {}", fault));
     } else {
       pipeline_.reply().array(transaction_->size());
       transaction_->for_each([this](Words words) { run(words); });
     }
     transaction_.reset();
+  }
+
+  /// Reserves memory for its reply, or says why it cannot run.
+  std::string_view prepare_to_run(const Transaction& transaction) {
+    if (!transaction.fault().empty()) return transaction.fault();
+    std::size_t bytes = transaction.text_bytes();
+    transaction.for_each([&](Words words) { bytes += pipeline_.reply_bytes(words); });
+    if (bytes > max_reply_bytes) return reply_too_large;
+    return reserve_reply(context_.reply_memory, reply_memory_, bytes) ? "" : reply_memory_full;
   }
 
   void refuse(std::string_view cause) {
@@ -129,6 +144,7 @@ class RespConversation final : public Conversation {
   Handshake handshake_;
   Pipeline pipeline_;
   std::optional<Transaction> transaction_;
+  Semaphore::Permit reply_memory_;
   std::optional<Awaits> end_;
   bool given_up_ = false;
   bool draining_ = false;

@@ -4,10 +4,12 @@
 
 #include <array>
 #include <chrono>
+#include <utility>
 
 #include "engine/report_fields.hpp"
 #include "rules/quantities.hpp"
 #include "server/fields.hpp"
+#include "server/reply_memory.hpp"
 #include "text/ascii.hpp"
 #include "text/quote.hpp"
 #include "text/scan.hpp"
@@ -19,6 +21,8 @@ using store::Action;
 
 /// Enough to fill all the batches that a lane keeps in flight.
 constexpr std::size_t max_gaps = 1024;
+/// Replies leave in pieces of about this size, since each may hold a fallback of 64 KiB.
+constexpr std::size_t piece_bytes = 65536;
 
 /// Valid until the next call.
 std::vector<Attribute>& as_attributes(Words pairs) {
@@ -151,20 +155,29 @@ Pipeline::Fault Pipeline::renew(Words words) {
 
 bool Pipeline::full() const { return gaps_.size() >= max_gaps || text_.size() >= output_bytes; }
 
-void Pipeline::finish(std::string& out) {
-  std::size_t written = 0;
-  for (const Gap& gap : gaps_) {
-    out.append(text_, written, gap.place_in_text - written);
-    written = gap.place_in_text;
+std::size_t Pipeline::reply_bytes(Words words) const {
+  const bool checks = words.size() > 1 && same_words(words.front(), "PS.CHECK");
+  const rules::Policy* policy = checks ? context_.engine.rules().find(words[1]) : nullptr;
+  return answer_bytes + (policy != nullptr ? fallback_bytes(*policy) : 0);
+}
+
+bool Pipeline::finish(std::string& out) {
+  for (; gaps_written_ < gaps_.size(); ++gaps_written_) {
+    if (out.size() >= piece_bytes) return false;
+    const Gap& gap = gaps_[gaps_written_];
+    out.append(text_, text_written_, gap.place_in_text - text_written_);
+    text_written_ = gap.place_in_text;
     fill(gap, {out, gap.version});
   }
-  out.append(text_, written);
+  out.append(text_, std::exchange(text_written_, 0));
+  gaps_written_ = 0;
 
   answers_.clear();
   text_.clear();
   gaps_.clear();
   if (text_.capacity() > output_bytes) text_.shrink_to_fit();
   if (gaps_.capacity() > max_gaps) gaps_.shrink_to_fit();
+  return true;
 }
 
 void Pipeline::fill(const Gap& gap, Writer reply) const {

@@ -28,7 +28,11 @@ class Pipeline {
 
   [[nodiscard]] bool full() const;
   [[nodiscard]] bool decided() const { return answers_.decided(); }
-  void finish(std::string& out);
+  /// Appends the replies. False if it stopped because `out` is full; it must then be called again before any
+  /// command is started.
+  [[nodiscard]] bool finish(std::string& out);
+  /// The most that the command's reply counts as, apart from any words that it repeats.
+  [[nodiscard]] std::size_t reply_bytes(Words words) const;
 
  private:
   enum class Form : std::uint8_t { decision, throttle, receipt, renewal };
@@ -58,6 +62,9 @@ class Pipeline {
   Answers answers_;
   std::string text_;
   std::vector<Gap> gaps_;
+  // How far finish has got.
+  std::size_t gaps_written_ = 0;
+  std::size_t text_written_ = 0;
 };
 
 }  // namespace penstock::server::resp

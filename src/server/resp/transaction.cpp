@@ -1,5 +1,7 @@
 #include "server/resp/transaction.hpp"
 
+#include <algorithm>
+
 namespace penstock::server::resp {
 namespace {
 
@@ -17,15 +19,29 @@ bool Transaction::add(Words words) {
     text_ += word;
     word_sizes_.push_back(static_cast<std::uint32_t>(word.size()));
   }
-  const std::size_t bytes = text_.size() + word_sizes_.size() * sizeof(std::uint32_t);
-  if (bytes > small_bytes && !share_) {
-    share_ = body_memory_.take(max_bytes);
-    if (!share_) fault_ = "too many large transactions are open at once";
-  }
-  if (bytes > max_bytes || word_counts_.size() > max_commands) {
-    fault_ = "a transaction holds at most 10000 commands and 1 MiB";
+  const std::size_t allocated = text_.capacity() + (word_sizes_.capacity() * sizeof(std::uint32_t)) +
+                                (word_counts_.capacity() * sizeof(std::uint16_t));
+  const std::size_t counted = Semaphore::amount_of(permit_);
+  if (text_.size() + (word_sizes_.size() * sizeof(std::uint32_t)) > max_bytes ||
+      word_counts_.size() > max_commands) {
+    fail("a transaction holds at most 10000 commands and 1 MiB");
+  } else if (allocated > std::max(small_bytes, counted) &&
+             !memory_.try_extend(permit_, allocated - counted)) {
+    fail("too many large transactions are open at once");
   }
   return fault_.empty();
+}
+
+void Transaction::expire() {
+  if (permit_) fail("a large transaction was left idle for too long");
+}
+
+void Transaction::fail(std::string_view cause) {
+  fault_ = cause;
+  std::string{}.swap(text_);
+  std::vector<std::uint32_t>{}.swap(word_sizes_);
+  std::vector<std::uint16_t>{}.swap(word_counts_);
+  permit_.reset();
 }
 
 void Transaction::for_each(const std::function<void(Words)>& run) const {
