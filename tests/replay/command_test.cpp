@@ -59,7 +59,7 @@ TEST_F(ReplayCommand, CountsAnIpv6ClientByItsNetworkAsTheGateDoes) {
   rules = scratch.write("rules.yaml", limit);
   const json refused = json::parse(replay("it", log, {"--json"}).out);
   EXPECT_EQ(refused["refused"], 2);
-  EXPECT_EQ(refused["most_refused"][0]["attributes"]["ip"], "2001:db8::/64");
+  EXPECT_EQ(refused["most_refused"].at(0)["attributes"]["ip"], "2001:db8::/64");
   rules = scratch.write("rules.yaml", limit + "gate: {ipv6_prefix: 128}");
   EXPECT_EQ(json::parse(replay("it", log, {"--json"}).out)["refused"], 1);
 }
