@@ -85,7 +85,7 @@ struct JobStatus {
 enum class SubmitOutcome : std::uint8_t {
   accepted,     ///< It is in Redis.
   refused,      ///< By `admit`.
-  full,         ///< The queue is at `max_length` or `max_bytes`.
+  full,         ///< The queue is at `max_length` or `max_bytes`, or Redis is short of memory.
   conflict,     ///< Its idempotency key is that of a job with another body, cost or attributes.
   unavailable,  ///< Redis did not answer, and may have it all the same. Submit it again with the same key.
 };

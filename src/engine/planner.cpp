@@ -67,7 +67,7 @@ class Claimant {
         !(whatever_its_conditions || reader_.applies(limit_)))
       return;
     const rules::Limit* counted = limit_.plain ? &limit_ : &in_force(engine, limit_, reader_);
-    if (!limit_.rule.adapt.empty()) counted = with_room_for_the_cost(counted);
+    if (!limit_.rule.adapt.empty()) counted = with_room_for_the_cost(engine, counted);
     if (steered) counted = &under_orders(engine, *counted);
     if (is_idle(*counted)) return;
     if (counted->without_wait && !limit_.rule.shadow && !(request_.can_wait && policy_.waits))
@@ -95,14 +95,19 @@ class Claimant {
   }
 
  private:
-  /// A cost that fits the limit as written must not be told that it never can, and a learner that admitted
-  /// nothing would never grow again. A bucket keeps its rate.
-  [[gnu::noinline]] const rules::Limit* with_room_for_the_cost(const rules::Limit* adapted) {
+  /// A cost that fits the limit as written for this key must not be told that it never can, and a learner
+  /// that admitted nothing would never grow again. A bucket keeps its rate.
+  [[gnu::noinline]] const rules::Limit* with_room_for_the_cost(Engine& engine, const rules::Limit* adapted) {
     if (adapted->slots() != nullptr || !rules::counts(adapted->rule.rate)) return adapted;
     const std::int64_t cost = reader_.cost(limit_, request_.cost);
-    if (cost <= adapted->size() || cost > limit_.size()) return adapted;
+    if (cost <= adapted->size()) return adapted;
+    const auto value_of = [&](std::string_view name) { return reader_.find(name); };
+    const std::optional<rules::Size> overridden =
+        limit_.overrides ? limit_.overrides->size_for(value_of, engine.clock().now()) : std::nullopt;
+    const std::int64_t written = overridden ? limit_.resized(*overridden).size() : limit_.size();
+    if (cost > written) return adapted;
     const auto room =
-        static_cast<std::int64_t>(std::min<std::uint64_t>(std::bit_ceil<std::uint64_t>(cost), limit_.size()));
+        static_cast<std::int64_t>(std::min<std::uint64_t>(std::bit_ceil<std::uint64_t>(cost), written));
     if (rules::is_bucket(limit_.rule)) return &limit_.resized({adapted->rule.rate, room});
     return rules::learns(limit_.rule) ? &limit_.resized({{room, adapted->rule.rate.period}}) : adapted;
   }

@@ -40,7 +40,7 @@ struct DeadJob {
 struct Redriven {
   /// Zero for an id that is not a dead job's.
   std::int64_t jobs = 0;
-  /// Some were left dead, as the queue is at `max_length`.
+  /// Some were left dead, as the queue is at `max_length` or Redis is short of memory.
   bool full = false;
 };
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "engine/ticket.hpp"
+#include "queue/fit.hpp"
 #include "queue/lines.hpp"
 #include "store/step.hpp"
 
@@ -19,6 +20,10 @@ constexpr std::chrono::milliseconds close_turns = 15ms;
 /// With turns booked this far ahead, more jobs would only hold leases, and miss the opening of a breaker.
 constexpr std::chrono::milliseconds far_turn = 50ms;
 constexpr std::chrono::milliseconds pause_when_unsure = 250ms;
+/// How often a job that is too costly for now looks at its limits' sizes.
+constexpr std::chrono::milliseconds pause_when_oversized = 1s;
+/// Stands for a counter that all such jobs' lines share, so that they do not all wake at once.
+constexpr std::uint64_t oversized_lines = 1;
 
 std::int64_t weight_of(const engine::Job& check) {
   std::int64_t weight = 0;
@@ -28,7 +33,8 @@ std::int64_t weight_of(const engine::Job& check) {
 
 }  // namespace
 
-void Clearance::begin(const std::vector<std::shared_ptr<Flight>>& flights) {
+void Clearance::begin(const std::vector<std::shared_ptr<Flight>>& flights, Conditions conditions) {
+  conditions_ = conditions;
   entries_.resize(flights.size());
   asked_ = judged_ = retries_ = over_budget_ = 0;
   halted_ = false;
@@ -65,7 +71,8 @@ void Clearance::prepare(Entry& entry) {
                     ? make_job(engine_, *flight.rule->policy, request, entry.check).value_or("")
                     : "Redis has lost its body";
   if (!entry.fault.empty()) return;
-  entry.fault = never_fits(entry.check).value_or("");
+  entry.fault = never_fits(engine_, entry.check, flight.item.job.attributes, Stage::accepted).value_or("");
+  entry.oversized = std::ranges::any_of(entry.check.plan.claims(), is_oversized);
   entry.line = line_of(entry.check, flight.item.job.attributes);
 }
 
@@ -87,8 +94,8 @@ void Clearance::arrive() {
 void Clearance::ask_some() {
   for (std::int64_t heaviest = 0; asked_ < entries_.size();) {
     Entry& entry = entries_[asked_];
-    const bool to_ask = entry.fault.empty() && !entry.flight->item.needs_budget && !halted_ &&
-                        std::ranges::count(refused_lines_, entry.line) == 0;
+    const bool to_ask = entry.fault.empty() && !entry.oversized && !entry.flight->item.needs_budget &&
+                        !halted_ && std::ranges::count(refused_lines_, entry.line) == 0;
     if (to_ask && weight_of(entry.check) < std::exchange(heaviest, weight_of(entry.check))) return;
     ++asked_;
     if (to_ask && !ask(entry)) return;
@@ -117,8 +124,9 @@ bool Clearance::ask(Entry& entry) {
 
 void Clearance::judge(Entry& entry, Pace::Time now) {
   Flight& flight = *entry.flight;
-  // A job can wait for Redis, so it never goes on a node's own share of a limit.
-  if (flight.decision.degraded) {
+  // A job can wait for Redis, so it does not go on a node's own share of a limit, unless Redis is full and is
+  // itself waiting for jobs to leave.
+  if (flight.decision.degraded && !(conditions_.out_of_memory && flight.decision.allowed)) {
     flight.decision = store::unavailable();
     flight.decision.retry_after = pause_when_unsure;
   }
@@ -131,6 +139,10 @@ void Clearance::judge(Entry& entry, Pace::Time now) {
   } else if (flight.item.needs_budget) {
     ++over_budget_;
     listener_.on_held_back(flight.news(Kind::retry));
+  } else if (entry.oversized) {
+    News news = put_back(entry);
+    news.delay = pace_.sleep_for({.retry_after = pause_when_oversized}, oversized_lines, entry.line, now);
+    listener_.on_held_back(std::move(news));
   } else if (!entry.asked) {
     listener_.on_held_back(put_back(entry));
   } else if (flight.decision.allowed) {
@@ -158,7 +170,8 @@ void Clearance::refuse(Entry& entry, Pace::Time now) {
     pace_.takes_turns |= refusal.retry_after && *refusal.retry_after <= close_turns;
   }
   News news = put_back(entry);
-  if (const std::optional<std::uint64_t> counter = own_refuser(entry.check, refusal)) {
+  if (const std::optional<std::uint64_t> counter =
+          own_refuser(entry.check, refusal, conditions_.on_a_cluster)) {
     if (std::ranges::count(refused_lines_, entry.line) == 0) {
       news.delay = pace_.sleep_for(refusal, *counter, entry.line, now);
       refused_lines_.push_back(entry.line);

@@ -73,7 +73,7 @@ Mark mark_of(std::string_view heading, std::string_view bytes) {
 std::vector<std::string> keys_of(std::string_view prefix, std::string_view queue) {
   std::vector<std::string> keys;
   for (const char* part : {"totals", "records", "payloads", "waiting", "lines", "heads", "asleep", "windows",
-                           "delayed", "leased", "done", "dead", "takers", "bell"}) {
+                           "delayed", "leased", "done", "dead", "takers", "probe", "bell"}) {
     keys.push_back(fmt::format("{}:1:{{queue:{}}}:{}", prefix, queue, part));
   }
   return keys;

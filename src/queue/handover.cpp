@@ -45,6 +45,7 @@ class Handover final : public Sink {
       entry.mapped()(std::move(answer));
     } else {
       --overdue_;
+      on_room();
     }
   }
 

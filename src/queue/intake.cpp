@@ -97,6 +97,9 @@ class Intake : public std::enable_shared_from_this<Intake> {
     } else if (found.kind == Found::Kind::too_much) {
       done_({SubmitOutcome::full, fmt::format("queue {} is full: its max_bytes is {}, dead jobs included",
                                               quote(rule.name), rules::format_size(rule.max_bytes))});
+    } else if (found.kind == Found::Kind::no_memory) {
+      done_({SubmitOutcome::full,
+             fmt::format("queue {} is full: Redis is at or near its maxmemory", quote(rule.name))});
     } else {
       done_(unstored());
     }

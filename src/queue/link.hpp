@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "queue/headroom.hpp"
 #include "redis/client.hpp"
 
 namespace penstock::queue {
@@ -18,9 +19,15 @@ class Link final : private redis::Client::Listener {
 
   /// Runs the queues' script. An error is logged, and passed on as no reply.
   void run(redis::Slot slot, const redis::Arguments& arguments, redis::ReplyHandler handler);
+  /// What `work` runs goes out in one write.
+  template <class Work>
+  void pipelined(const Work& work) {
+    client_.pipelined(work);
+  }
   /// Logs it, unless it or too many others have been logged lately.
   void complain(const std::string& trouble);
 
+  Headroom& headroom() { return headroom_; }
   [[nodiscard]] redis::Loop& loop() const { return loop_; }
   [[nodiscard]] const std::string& prefix() const { return prefix_; }
   [[nodiscard]] const redis::Access& access() const { return access_; }
@@ -37,6 +44,7 @@ class Link final : private redis::Client::Listener {
   std::string prefix_;
   std::set<std::string> troubles_;
   redis::Steady::time_point troubles_since_;
+  Headroom headroom_;
   redis::Access access_;
   redis::Script script_;
   redis::Client client_;

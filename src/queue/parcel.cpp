@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "queue/fit.hpp"
 #include "queue/lines.hpp"
 #include "rules/quantities.hpp"
 #include "text/quote.hpp"
@@ -43,7 +44,7 @@ std::optional<Fault> Parcel::pack(engine::Engine& engine, const rules::Queue& qu
   engine::Job check;
   std::optional<std::string> fault = fault_in(attributes, options);
   if (!fault) fault = make_job(engine, *queue.policy, take, check);
-  if (!fault) fault = never_fits(check);
+  if (!fault) fault = never_fits(engine, check, attributes, Stage::submitted);
   if (!fault && queue.admit != nullptr) {
     admission = std::make_shared<Admission>();
     fault = make_job(engine, *queue.admit, take, admission->check);

@@ -42,6 +42,13 @@ class Service::Impl {
     mailbox->close();
   }
 
+  std::uint64_t finish_calls() {
+    const std::uint64_t calls = calls_;
+    drain(Steady::time_point::max());
+    while (pending_bytes_ > 0) std::this_thread::sleep_for(std::chrono::milliseconds{1});
+    return calls;
+  }
+
   [[nodiscard]] bool has_redis() const { return engine.fallback() != nullptr; }
   [[nodiscard]] bool on_its_thread() const { return std::this_thread::get_id() == thread_.get_id(); }
 
@@ -54,21 +61,20 @@ class Service::Impl {
       done(otherwise());
       return;
     }
-    // A refusal is posted too, or a callback that tries again would recurse.
     const bool fits = pending_bytes_ <= max_pending_bytes;
     bytes = fits ? bytes + call_bytes : 1;
     pending_bytes_ += bytes;
+    ++calls_;
     auto reply = [this, bytes, inner = std::move(done)](Value value) {
       inner(std::forward<Value>(value));
       pending_bytes_ -= bytes;
     };
-    if (!fits) {
-      mailbox->post([otherwise, reply] { reply(otherwise()); });
-      return;
+    try {
+      fits ? post_call(std::move(reply), otherwise, std::move(start)) : refuse(std::move(reply), otherwise);
+    } catch (...) {
+      pending_bytes_ -= bytes;
+      throw;
     }
-    post([otherwise, begin = std::move(start), answer = std::move(reply)](Station* station) mutable {
-      station != nullptr ? begin(*station, std::move(answer)) : answer(otherwise());
-    });
   }
 
   template <class Value, class Start>
@@ -136,6 +142,21 @@ class Service::Impl {
     });
   }
 
+  template <class Reply, class Otherwise, class Start>
+  void post_call(Reply reply, Otherwise otherwise, Start start) {
+    post([otherwise, begin = std::move(start), answer = std::move(reply)](Station* station) mutable {
+      station != nullptr ? begin(*station, std::move(answer)) : answer(otherwise());
+    });
+  }
+
+  /// A refusal is posted too, or a callback that tries again would recurse.
+  template <class Reply, class Otherwise>
+  void refuse(Reply reply, Otherwise otherwise) {
+    engine.incidents().note(store::Incident::buffers_full,
+                            [] { return "calls on queues are refused, as 256 MiB of them are under way"; });
+    mailbox->post([otherwise, answer = std::move(reply)] { answer(otherwise()); });
+  }
+
   void run() {
     tick();
     while (!closing_ || pending_bytes_ > 0 || !backlog_.empty() ||
@@ -179,6 +200,7 @@ class Service::Impl {
   }
 
   std::atomic<std::size_t> pending_bytes_{0};
+  std::atomic<std::uint64_t> calls_{0};
   std::atomic<ConsumerId> last_consumer_{0};
 
   // These are our thread's.
@@ -259,6 +281,8 @@ void Service::redrive(const rules::Queue& queue, std::optional<std::string_view>
 void Service::deliver_all() { impl_->deliver_all(); }
 
 void Service::drain(Steady::time_point deadline) { impl_->drain(deadline); }
+
+std::uint64_t Service::finish_calls() { return impl_->finish_calls(); }
 
 Service::ConsumerId Service::consume(const rules::Queue& queue, std::size_t concurrency, Handler handler) {
   return impl_->consume(share(queue), concurrency, std::move(handler));

@@ -55,6 +55,10 @@ class Service {
   /// Takes no more jobs and ends every wait. Jobs still running at the deadline are left to lapse.
   void drain(Steady::time_point deadline);
 
+  /// Drains, and waits until the calls made so far have had their callbacks. Gives how many calls there had
+  /// been when it began. The service still takes calls afterwards.
+  std::uint64_t finish_calls();
+
   /// Without a handler, it posts the jobs to the queue's `deliver_to`.
   ConsumerId consume(const rules::Queue& queue, std::size_t concurrency, Handler handler);
   /// Calls `done` once its running jobs have ended.

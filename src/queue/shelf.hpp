@@ -33,7 +33,7 @@ struct NewJob {
 
 /// What Redis said of one job that was added or looked up.
 struct Found {
-  enum class Kind : std::uint8_t { unanswered, absent, present, added, too_many, too_much };
+  enum class Kind : std::uint8_t { unanswered, absent, present, added, too_many, too_much, no_memory };
 
   Kind kind = Kind::unanswered;
   Record record{};
@@ -102,6 +102,8 @@ class Shelf {
   [[nodiscard]] const Rule& rule() const { return rule_; }
   void follow(Rule rule) { rule_ = std::move(rule); }
   [[nodiscard]] const std::string& bell_key() const { return keys_.back(); }
+  /// As of the last reply.
+  [[nodiscard]] Memory memory() const { return reading_.memory; }
 
   void add(NewJob job, FoundCallback done);
   void look(std::string id, FoundCallback done);
@@ -127,7 +129,11 @@ class Shelf {
 
   static void enqueue(Batcher& batcher, Request request);
   void send(Batcher& batcher);
-  void begin(std::string_view operation);
+  void begin(redis::Arguments& arguments, std::string_view operation) const;
+  /// Sends `arguments_`, for an operation that may store `bytes` more in Redis.
+  void run(std::size_t bytes, redis::ReplyHandler handler);
+  void probe(std::size_t bytes);
+  void call(const redis::Arguments& arguments, redis::ReplyHandler handler);
   void redrive(const std::string& id, std::int64_t died_by, Redriven so_far, Heard<Redriven> done);
 
   Link& link_;
@@ -135,6 +141,10 @@ class Shelf {
   std::vector<std::string> keys_;
   redis::Slot slot_;
   redis::Arguments arguments_;
+  Headroom::Reading reading_;
+  /// The queue's time in the last reply, or zero, and when that call was sent. See script/clock.lua.
+  Micros time_heard_{0};
+  Steady::time_point time_asked_;
   Batcher adds_;
   Batcher looks_;
 };

@@ -68,6 +68,13 @@ TEST_F(QueueOverHttp, BinaryBodiesArriveUnchangedOverOneConnection) {
   EXPECT_THAT(redis.call({"KEYS", "*"}), testing::Each(testing::Not(HasSubstr("secret"))));
 }
 
+TEST(QueueReplies, ADateInRetryAfterIsReadOnTheEndpointsClock) {
+  queue::ReplyReader reader;
+  reader.feed(reply_with(
+      503, "", "Retry-After: Sun, 06 Nov 1994 08:50:07 GMT\r\nDate: Sun, 06 Nov 1994 08:49:37 GMT\r\n"));
+  EXPECT_EQ(reader.take("").result.value().retry_after, 30s);
+}
+
 TEST_F(QueueOverHttp, EachKindOfReplyHasItsEnd) {
   const Backend backend{[](const Post& post) { return post.body; }};
   serve(backend);
@@ -178,8 +185,8 @@ TEST_F(QueueOverHttp, ARedisThatCannotStoreAJobGivesNo202) {
   serve("queues: {orders: {}}");
   redis.call({"CONFIG", "SET", "maxmemory", "1"});
   EXPECT_EQ(client->call("POST /v1/queues/orders").status, 503);
-  EXPECT_THAT(server->process().err(), HasSubstr("OOM"));
-  EXPECT_THAT(redis.call({"KEYS", "*queue*"}), testing::IsEmpty());
+  EXPECT_THAT(server->process().err(), HasSubstr("maxmemory"));
+  EXPECT_THAT(redis.call({"KEYS", "*queue*"}), testing::Each(testing::EndsWith(":totals")));
 }
 
 TEST_F(QueueOverHttp, TheMemoryStoreIsRefused) {

@@ -2,7 +2,9 @@
 #include <fmt/core.h>
 
 #include <csignal>
+#include <functional>
 #include <future>
+#include <stdexcept>
 
 #include "backend.hpp"
 #include "shop.hpp"
@@ -210,6 +212,48 @@ TEST_F(QueueJobs, AConsumerThatIsSlowOrForgetsHasFailed) {
   });
   EXPECT_THAT(shop.end_of(shop.submit("slow")).error, HasSubstr("no answer in 300ms"));
   EXPECT_THAT(shop.end_of(shop.submit("lost")).error, HasSubstr("let it go unfinished"));
+}
+
+TEST_F(QueueJobs, TheNextJobStartsAsSoonAsAnOverdueHandlerLetsGo) {
+  const Shop shop{"policies: {it: {retry: {attempts: 1}}}\nqueues: {orders: {policy: it, timeout: 100ms}}",
+                  redis};
+  const std::string slow = shop.submit("slow");
+  const std::string next = shop.submit("next");
+  std::promise<void> go;
+  const Consumer consumer = shop.orders.consume([gate = go.get_future().share()](const Job&) {
+    gate.wait();
+    return JobResult::done();
+  });
+  EXPECT_EQ(shop.end_of(slow).state, JobState::dead);
+  const auto freed = std::chrono::steady_clock::now();
+  go.set_value();
+  EXPECT_TRUE(shop.end_of(next).ended());
+  // Unwoken, the consumer would look again a second after it reported the timeout.
+  EXPECT_LT(std::chrono::steady_clock::now() - freed, 700ms);
+}
+
+TEST_F(QueueJobs, AnEngineEndsOnlyAfterCallbacksThatPassBetweenChecksAndSubmissions) {
+  constexpr int rounds = 20;
+  std::atomic<int> accepted = 0;
+  std::function<void()> round;
+  {
+    const Shop shop{"limits: {it: {rate: 100/day}}\nqueues: {orders: {}}", redis};
+    round = [&, it = shop.engine.policy("it"), orders = shop.orders] {
+      it.check_async({}, [&, orders](const Decision&) {
+        orders.submit_async("", {}, [&](const Submission& submission) {
+          if (submission && ++accepted < rounds) round();
+        });
+      });
+    };
+    round();
+  }
+  EXPECT_EQ(accepted, rounds);
+}
+
+TEST_F(QueueJobs, ASubmissionsCallbackThatThrowsStopsNothing) {
+  const Shop shop{"queues: {orders: {}}", redis};
+  shop.orders.submit_async("", {}, [](const Submission&) { throw std::runtime_error("careless"); });
+  EXPECT_EQ(shop.orders.submit("").status.position, 2);
 }
 
 TEST_F(QueueJobs, AJobThatNewRulesCannotCheckIsDeadAndSaysWhy) {

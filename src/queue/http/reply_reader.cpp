@@ -6,6 +6,7 @@
 
 #include <boost/beast/http/basic_parser.hpp>
 #include <limits>
+#include <string>
 #include <utility>
 
 #include "rules/quantities.hpp"
@@ -18,14 +19,20 @@ using beast::error_code;
 
 constexpr std::size_t max_reply_header_bytes = 32768;
 
-/// Seconds, or a date.
-std::optional<std::chrono::milliseconds> read_retry_after(std::string_view text) {
-  if (const std::optional<std::int64_t> seconds = rules::parse_cost(text))
-    return std::chrono::seconds{*seconds};
+std::optional<absl::Time> read_http_date(std::string_view text) {
   absl::Time time;
   if (!absl::ParseTime("%a, %d %b %Y %H:%M:%S GMT", {text.data(), text.size()}, &time, nullptr))
     return std::nullopt;
-  return absl::ToChronoMilliseconds(time - absl::Now());
+  return time;
+}
+
+/// Seconds, or a date. That is on the endpoint's clock, so ours is used only if the reply has no `Date`.
+std::optional<std::chrono::milliseconds> read_retry_after(std::string_view text, std::string_view date) {
+  if (const std::optional<std::int64_t> seconds = rules::parse_cost(text))
+    return std::chrono::seconds{*seconds};
+  const std::optional<absl::Time> time = read_http_date(text);
+  if (!time) return std::nullopt;
+  return absl::ToChronoMilliseconds(*time - read_http_date(date).value_or(absl::Now()));
 }
 
 /// Some servers leave out the space before an empty reason. Clients accept that, but Beast does not.
@@ -58,9 +65,13 @@ class ReplyParser final : public beast::http::basic_parser<false> {
   void on_field_impl(beast::http::field known, std::string_view /*name*/, std::string_view value,
                      error_code& /*error*/) override {
     if (known == beast::http::field::content_type) result.content_type = value;
-    if (known == beast::http::field::retry_after) result.retry_after = read_retry_after(value);
+    if (known == beast::http::field::retry_after) retry_after_ = value;
+    if (known == beast::http::field::date) date_ = value;
   }
-  void on_header_impl(error_code& /*error*/) override { has_headers = true; }
+  void on_header_impl(error_code& /*error*/) override {
+    has_headers = true;
+    if (!retry_after_.empty()) result.retry_after = read_retry_after(retry_after_, date_);
+  }
 
   std::size_t on_body_impl(std::string_view part, error_code& error) override {
     const std::size_t room = max_result_bytes - result.body.size();
@@ -80,6 +91,10 @@ class ReplyParser final : public beast::http::basic_parser<false> {
   void on_chunk_header_impl(std::uint64_t /*size*/, std::string_view /*extensions*/,
                             error_code& /*error*/) override {}
   void on_finish_impl(error_code& /*error*/) override {}
+
+ private:
+  std::string retry_after_;
+  std::string date_;
 };
 
 }  // namespace

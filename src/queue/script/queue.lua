@@ -2,29 +2,38 @@
 
 local key = {}
 for i, name in ipairs({ 'totals', 'records', 'payloads', 'waiting', 'lines', 'heads', 'asleep', 'windows',
-  'delayed', 'leased', 'done', 'dead', 'takers', 'bell' }) do
+  'delayed', 'leased', 'done', 'dead', 'takers', 'probe', 'bell' }) do
   key[name] = KEYS[i]
 end
 
+local operation = ARGV[1]
+local memory = require('memory')(key)
+if operation == 'fill' then return memory.fill(ARGV[3] + 0) end
+local exhausted = memory.exhausted()
+
+local rule = {}
+local latest
+rule.max_length, rule.max_bytes, rule.max_in_flight, rule.max_age, rule.keep_done, rule.keep_dead, latest =
+  struct.unpack('>I7I7I7I7I7I7I7', ARGV[2])
+
 local writes = require('writes')
-local records = require('records')(key, writes)
+local records = require('records')(key, writes, latest)
 local lines = require('lines')(key, writes)
 local moves = require('moves')(key, writes, records, lines)
 
-local TOO_MANY, TOO_MUCH, NEVER = -1, -2, -1
+local TOO_MANY, TOO_MUCH, NO_MEMORY, NEVER = -1, -2, -3, -1
 local MAX_TAKEN_BYTES, MAX_WOKEN = 4 * 1024 * 1024, 512
 local TAKER_LIFE, LONGEST_TURN = 3000000, 1000000
+-- How long a finding of low memory holds without a new probe, and how far redriving may then fill a queue.
+local LOW_LIFE, MAX_LENGTH_WHEN_LOW = 60000000, 512
 local NO_LEASE = string.rep('\0', 8)
 local format, unpack_bytes, now = string.format, struct.unpack, records.now
 
-local operation = ARGV[1]
-local rule = {}
-rule.max_length, rule.max_bytes, rule.max_in_flight, rule.max_age, rule.keep_done, rule.keep_dead =
-  unpack_bytes('>I7I7I7I7I7I7', ARGV[2])
--- Redis lets a script whose first write frees memory go on when it is full, so a queue can still drain.
-if operation ~= 'add' then
-  redis.call('ZREMRANGEBYSCORE', key.takers, '-inf', format('%d', now - TAKER_LIFE))
-end
+-- The second half of a probe. Without the first half's key, it shows nothing.
+if operation == 'measure' and redis.call('DEL', key.probe) == 1 then records.low_until = 0 end
+if exhausted then records.low_until = now + LOW_LIFE end
+local low = now < records.low_until
+
 local behind, unswept = moves.sweep(rule)
 
 ---@return integer
@@ -57,6 +66,8 @@ end
 
 local operations = {}
 
+function operations.measure() return 0 end
+
 -- Takes an id, a line and print, and a payload for each job. Gives each a position, a refusal, or the
 -- description of the job that has its id.
 function operations.add()
@@ -70,6 +81,8 @@ function operations.add()
       replies[i], repeats[#repeats + 1] = 0, i
     elseif space <= 0 or records.bytes + #payload > rule.max_bytes then
       replies[i] = space <= 0 and TOO_MANY or TOO_MUCH
+    elseif low then
+      replies[i] = NO_MEMORY
     else
       local place = records.next_place()
       store_payload(id, payload)
@@ -131,7 +144,7 @@ local function hear_news(first)
       if rest <= #news and kind == 'w' then
         job.line = news:sub(rest)
       elseif rest <= #news then
-        records.set_result(job, news:sub(rest))
+        records.set_result(job, low and memory.shorten(news:sub(rest), job, kind) or news:sub(rest))
       end
       hear[kind](job, delay, cause)
       if kind == 'w' and delay > 0 then sleeps[job.line] = delay end
@@ -193,6 +206,7 @@ end
 function operations.work()
   local count, retries, span, lease, taker, returned, ordered = unpack_bytes('>I2I2I7c8c8c8B', ARGV[3])
   if records.turn == returned then records.turn_ends = 0 end
+  redis.call('ZREMRANGEBYSCORE', key.takers, '-inf', format('%d', now - TAKER_LIFE))
   if taker ~= NO_LEASE then redis.call('ZADD', key.takers, format('%d', now), taker) end
   hear_news(4)
   local due = redis.call('ZRANGEBYSCORE', key.asleep, '-inf', format('%d', now), 'LIMIT', 0, MAX_WOKEN)
@@ -225,7 +239,7 @@ function operations.dead()
   local listed, replies = redis.call('ZRANGE', key.dead, ARGV[3], ARGV[4], 'WITHSCORES'), {}
   for at = 1, #listed, 2 do
     local id = listed[at]
-    replies[#replies + 1] = { id, tonumber(listed[at + 1]), redis.call('HGET', key.records, id) }
+    replies[#replies + 1] = { id, listed[at + 1] - records.offset, redis.call('HGET', key.records, id) }
   end
   return replies
 end
@@ -233,7 +247,8 @@ end
 -- Takes an id, or '' and the time up to which jobs died, 0 for now. Gives how many it redrove, whether the
 -- queue is full, whether to go on, and that time.
 function operations.redrive()
-  local space, count, full = rule.max_length - length(), 0, false
+  local most = low and math.min(rule.max_length, MAX_LENGTH_WHEN_LOW) or rule.max_length
+  local space, count, full = most - length(), 0, false
   ---@param job Job|false
   local function revive(job)
     if not job or job.state ~= 'x' then return end
@@ -256,5 +271,5 @@ function operations.redrive()
 end
 
 local reply = operations[operation]()
-records.save_totals()
-return reply
+records.save_totals(operation == 'add' or operation == 'work')
+return { reply, now, exhausted and 2 or low and 1 or 0 }

@@ -16,18 +16,24 @@
 
 ---@param key table<string, string>
 ---@param writes table
-return function(key, writes)
+---@param latest number See clock.lua.
+return function(key, writes, latest)
   local LAYOUT = '>c1BI2BI4I7I7c8c8c8'
+  -- A step back of Redis's clock can lengthen a wait by this much more than its own length.
+  local TIME_BETWEEN_STAMPS = 100000
   local pack, unpack_bytes, format = struct.pack, struct.unpack, string.format
   local store, erase = writes.gather('HSET', key.records), writes.gather('HDEL', key.records)
   local erase_payload = writes.gather('HDEL', key.payloads)
 
-  local stored = redis.call('HMGET', key.totals, 'place', 'bytes', 'results', 'turn', 'turn_ends')
+  local stored = redis.call('HMGET', key.totals, 'place', 'bytes', 'results', 'turn', 'turn_ends',
+    'low_until', 'offset', 'time')
   local place, bytes, results = tonumber(stored[1]) or 0, tonumber(stored[2]) or 0, tonumber(stored[3]) or 0
   local turn, turn_ends = stored[4] or '', tonumber(stored[5]) or 0
-  local time = redis.call('TIME')
-  local records = { now = time[1] * 1000000 + time[2], place = place, bytes = bytes, results = results }
+  local low_until = tonumber(stored[6]) or 0
+  local offset, stamp = tonumber(stored[7]) or 0, tonumber(stored[8]) or 0
+  local records = { place = place, bytes = bytes, results = results, low_until = low_until }
   records.turn, records.turn_ends = turn, turn_ends
+  records.now, records.offset = require('clock')(offset, stamp, latest)
 
   -- A place in the order of arrival: the time, made unique.
   ---@return integer
@@ -83,7 +89,15 @@ return function(key, writes)
     erase(job.id)
   end
 
-  function records.save_totals()
+  ---@param starts_waits boolean Whether the call may have started a lease or any other wait.
+  function records.save_totals(starts_waits)
+    if records.offset ~= offset or starts_waits and records.now >= stamp + TIME_BETWEEN_STAMPS then
+      redis.call('HSET', key.totals, 'offset', format('%d', records.offset),
+        'time', format('%d', records.now))
+    end
+    if records.low_until ~= low_until then
+      redis.call('HSET', key.totals, 'low_until', format('%d', records.low_until))
+    end
     if records.turn ~= turn or records.turn_ends ~= turn_ends then
       redis.call('HSET', key.totals, 'turn', records.turn, 'turn_ends', format('%d', records.turn_ends))
     end
