@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstdint>
 #include <exception>
+#include <memory>
 #include <optional>
 #include <penstock/attributes.hpp>
 #include <penstock/decision.hpp>
@@ -121,6 +122,8 @@ class Call {
   Attributes attributes_;
   const CallOptions& options_;
   Setback setback_;
+  /// Keeps the running attempt's slots from lapsing.
+  std::shared_ptr<void> renewal_;
 };
 
 }  // namespace detail

@@ -49,7 +49,7 @@ class [[nodiscard]] Consumer {
 /// Engine. Every call throws RequestError for a bad request.
 ///
 /// Callbacks and asynchronous handlers run on a thread of the engine's. They may make asynchronous calls, but
-/// must not block, and a callback must not throw.
+/// must not block. An exception from a callback is logged and dropped.
 class Queue {
  public:
   /// Blocks until Redis answers or its time is up.

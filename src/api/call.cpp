@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <optional>
 #include <penstock/engine.hpp>
 #include <thread>
 
@@ -15,6 +16,16 @@ using std::chrono::milliseconds;
 
 std::chrono::microseconds longest_wait(const rules::Policy& policy) {
   return (*std::ranges::find_if(policy.limits, &rules::Limit::waits))->longest_wait();
+}
+
+/// A third of the shortest lease of its slots, so that one failed renewal loses none. Empty without slots.
+std::optional<std::chrono::microseconds> time_between_renewals(const rules::Policy& policy) {
+  std::optional<std::chrono::microseconds> time;
+  for (const rules::Limit* limit : policy.limits) {
+    if (const algorithms::Slots* slots = limit->slots())
+      time = std::min(time.value_or(slots->lease), slots->lease / 3);
+  }
+  return time;
 }
 
 }  // namespace
@@ -33,8 +44,10 @@ bool detail::Call::admit() {
   };
   Decision& decision = setback_.decision;
   milliseconds slot_pause{1};
+  std::optional<std::chrono::microseconds> renewal_interval;
   for (bool has_waited = false;; has_waited = true) {
     const rules::Policy& policy = core.find(policy_.id_, policy_.name_);
+    renewal_interval = time_between_renewals(policy);
     // A turn cannot be handed back, so it queues only if any turn would come in time.
     const bool can_wait = !policy.waits || in_time(longest_wait(policy));
     decision = core.decide(policy, {store::Action::take, attributes_, options_.cost, can_wait,
@@ -50,11 +63,13 @@ bool detail::Call::admit() {
     std::this_thread::sleep_for(pause);
   }
   std::this_thread::sleep_for(decision.wait);
+  if (renewal_interval) renewal_ = core.renewer.keep(decision.ticket, *renewal_interval);
   ++setback_.attempts;
   return true;
 }
 
 bool detail::Call::retry_after(const Report& report) {
+  renewal_.reset();
   const Receipt receipt = std::exchange(setback_.decision.ticket, {}).report(report);
   if (!receipt.retry) return false;
   if (options_.deadline) {

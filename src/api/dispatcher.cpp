@@ -7,11 +7,15 @@
 #include <boost/asio/steady_timer.hpp>
 #include <condition_variable>
 #include <mutex>
+#include <new>
 #include <penstock/errors.hpp>
 #include <thread>
 #include <utility>
 #include <vector>
 
+#include "api/supervised_lane.hpp"
+#include "api/wait.hpp"
+#include "engine/background_scope.hpp"
 #include "store/step.hpp"
 
 namespace penstock::api {
@@ -32,14 +36,17 @@ constexpr std::size_t max_held = 100'000;
 
 struct Letter {
   store::Plan plan;
-  DecisionCallback done;
+  DecisionCallback done{};
+  Wait* wait = nullptr;
 };
 
 /// Plans on their way to our thread, and the rules they point into.
 struct Inbox {
-  void add(const store::Plan& plan, DecisionCallback&& done) {
+  /// Takes `done` unless it throws.
+  void add(const store::Plan& plan, DecisionCallback& done, Wait* wait) {
     if (books.empty() || books.back().get() != &plan.book()) books.push_back(plan.book().shared_from_this());
-    letters.push_back({plan, std::move(done)});
+    letters.push_back({.plan = plan, .wait = wait});
+    letters.back().done = std::move(done);
   }
 
   std::vector<Letter> letters;
@@ -48,16 +55,10 @@ struct Inbox {
 
 }  // namespace
 
-/// One for each thread, as it must outlast a Wait that is being woken.
-struct Wait::Sleeper {
-  std::mutex mutex;
-  std::condition_variable woken;
-};
-
-class Dispatcher::Impl {
+class Dispatcher::Impl final : private Wait::Loop {
  public:
-  explicit Impl(engine::Engine& engine) : lane_(engine.open_lane(loop_)) {
-    if (lane_) start_thread();
+  explicit Impl(engine::Engine& engine) : incidents_(engine.incidents()), lane_(engine, loop_) {
+    if (lane_.has_store()) start_thread();
   }
   Impl(const Impl&) = delete;
   Impl& operator=(const Impl&) = delete;
@@ -72,39 +73,45 @@ class Dispatcher::Impl {
     if (thread_.joinable()) thread_.join();
   }
 
-  std::optional<Decision> submit(const store::Plan& plan, DecisionCallback& done) {
-    Wait* wait = Wait::current;
-    if (on_our_thread() && wait != nullptr) {
-      throw Error("a blocking call cannot be made from a callback; use check_async or report_async");
-    }
-    if (on_our_thread() || (wait != nullptr && wait->running_ == this)) return lane_->submit(plan, done);
-
+  void wait_until_idle() {
     std::unique_lock lock{mutex_};
-    if (wait == nullptr) {
-      if (inbox_.letters.size() >= max_inbox) return store::overloaded();
-    } else if (runner_ == Runner::nobody && !has_work() && wait->running_ == nullptr) {
-      runner_ = Runner::caller;
-      wait->running_ = this;
-      lock.unlock();
-      if (Steady::now() - ran_at_ > recently) loop_.poll();
-      return lane_->submit(plan, done);
-    } else {
-      thread_local Wait::Sleeper sleeper;
-      if (wait->sleeper_ == nullptr) wait->sleeper_ = &sleeper;
-    }
-    inbox_.add(plan, std::move(done));
-    announce();
-    return std::nullopt;
+    idle_.wait(lock, [this] { return runner_ == Runner::nobody && !has_work(); });
   }
 
-  /// For the caller that took the loop.
-  void run_and_hand_back() {
-    while (!lane_->idle()) loop_.run_one();
-    ran_at_ = Steady::now();
+  std::optional<Decision> submit(const store::Plan& plan, DecisionCallback& done) {
+    Wait* const current = Wait::current();
+    const bool background = engine::BackgroundScope::active();
+    Wait* const wait = background ? nullptr : current;
+    if (running_here == this) {
+      if (wait != nullptr)
+        throw Error("a blocking call cannot be made from a callback; use check_async or report_async");
+      return lane_.submit(plan, done, background ? nullptr : lane_.answering_for());
+    }
+    if (current != nullptr && current->loop() == this) return lane_.submit(plan, done, wait);
 
-    const std::scoped_lock lock{mutex_};
-    runner_ = Runner::nobody;
-    if (has_work()) work_.notify_one();
+    std::unique_lock lock{mutex_};
+    if (wait != nullptr && wait->loop() == nullptr && runner_ == Runner::nobody && !has_mail()) {
+      runner_ = Runner::caller;
+      wait->take(*this);
+      lock.unlock();
+      if (Steady::now() - ran_at_ > recently) {
+        const Running running{this};
+        lane_.poll();
+      }
+      return lane_.submit(plan, done, wait);
+    }
+    try {
+      if (wait != nullptr || inbox_.letters.size() < max_inbox) {
+        add_to_inbox(plan, done, wait);
+        return std::nullopt;
+      }
+      lock.unlock();
+      incidents_.note(store::Incident::overload,
+                      [] { return "65536 checks are waiting for the engine's thread"; });
+    } catch (const std::bad_alloc&) {
+      return store::overloaded();
+    }
+    return store::overloaded();
   }
 
   [[nodiscard]] bool can_hold() const { return held_ < max_held; }
@@ -112,9 +119,9 @@ class Dispatcher::Impl {
   void hold(const Decision& decision, std::chrono::milliseconds delay, DecisionCallback&& done) {
     const std::scoped_lock lock{mutex_};
     if (!thread_.joinable()) start_thread();
-    ++held_;
-    new_holds_.push_back({decision, std::move(done), Steady::now() + delay});
     announce();
+    new_holds_.push_back({decision, std::move(done), Steady::now() + delay});
+    ++held_;
   }
 
  private:
@@ -125,24 +132,65 @@ class Dispatcher::Impl {
     Steady::time_point until;
   };
 
+  /// Marks this thread as being inside the loop, where whatever it submits comes from a callback.
+  class Running {
+   public:
+    explicit Running(const Impl* impl) : outer_(std::exchange(running_here, impl)) {}
+    Running(const Running&) = delete;
+    Running& operator=(const Running&) = delete;
+    ~Running() { running_here = outer_; }
+
+   private:
+    const Impl* outer_;
+    Wait::Hidden hidden_;
+  };
+
   static inline thread_local const Impl* running_here = nullptr;
 
-  [[nodiscard]] bool on_our_thread() const { return running_here == this; }
-  [[nodiscard]] bool has_work() const { return !inbox_.letters.empty() || !new_holds_.empty(); }
+  [[nodiscard]] bool has_mail() const { return !inbox_.letters.empty() || !new_holds_.empty(); }
+  [[nodiscard]] bool has_work() const { return has_mail() || left_unfinished_; }
+
+  /// The caller leaves plans that it does not wait for, such as its shadow limits', to the next runner.
+  void run_and_hand_back(const Wait& wait) noexcept override {
+    {
+      const Running running{this};
+      while (!wait.over() && !lane_.idle()) lane_.run_one();
+    }
+    ran_at_ = Steady::now();
+
+    const std::scoped_lock lock{mutex_};
+    runner_ = Runner::nobody;
+    left_unfinished_ = !lane_.idle();
+    has_work() ? work_.notify_one() : idle_.notify_all();
+  }
+
+  /// With the lock held.
+  void add_to_inbox(const store::Plan& plan, DecisionCallback& done, Wait* wait) {
+    announce();
+    inbox_.add(plan, done, wait);
+    if (wait == nullptr) return;
+    wait->share();
+    wait->add_plan();
+  }
 
   void start_thread() {
     thread_ = std::thread{[this] { serve(); }};
   }
 
-  /// With the lock held, after adding work.
+  /// With the lock held, before adding work, so that nothing has been added if it throws.
   void announce() {
     if (announced_.exchange(true)) return;
-    if (runner_ == Runner::our_thread) asio::post(loop_, [] {});
     if (runner_ == Runner::nobody) work_.notify_one();
+    try {
+      if (runner_ == Runner::our_thread) asio::post(loop_, [] {});
+    } catch (...) {
+      announced_ = false;
+      throw;
+    }
   }
 
   void serve() {
-    running_here = this;
+    const Running running{this};
     std::unique_lock lock{mutex_};
     for (int quiet_looks = brisk_looks; !stopping_ || has_work();) {
       if (runner_ != Runner::nobody || !has_work()) {
@@ -153,11 +201,13 @@ class Dispatcher::Impl {
       // Callers are running the loop themselves, and taking it would only make the next of them wait.
       if (!has_work() && Steady::now() - ran_at_ < brisk_interval) continue;
       runner_ = Runner::our_thread;
+      left_unfinished_ = false;
       lock.unlock();
-      if (loop_.poll() > 0 && lane_ && !lane_->ready()) quiet_looks = 0;
-      for (collect(); held_ > 0 || (lane_ && !lane_->idle()); collect()) loop_.run_one();
+      if (lane_.poll() && lane_.connecting()) quiet_looks = 0;
+      for (collect(); held_ > 0 || !lane_.idle(); collect()) lane_.run_one();
       lock.lock();
       runner_ = Runner::nobody;
+      idle_.notify_all();
     }
   }
 
@@ -170,30 +220,57 @@ class Dispatcher::Impl {
       std::swap(inbox_, collected_);
       holds.swap(new_holds_);
     }
-    for (Letter& letter : collected_.letters) lane_->send(letter.plan, std::move(letter.done));
+    for (Letter& letter : collected_.letters) send(letter);
     collected_.letters.clear();
     collected_.books.clear();
-    for (Hold& hold : holds) start(std::move(hold));
+    for (Hold& hold : holds) start(hold);
   }
 
-  void start(Hold hold) {
-    const auto timer = std::make_shared<asio::steady_timer>(loop_, hold.until);
-    timer->async_wait([this, timer, hold = std::move(hold)](const boost::system::error_code&) {
-      hold.done(hold.decision);
-      --held_;
-    });
+  void send(Letter& letter) {
+    if (const std::optional<Decision> decision = lane_.submit(letter.plan, letter.done, letter.wait)) {
+      lane_.answer(std::move(letter.done), *decision, letter.wait);
+    } else if (letter.wait != nullptr) {
+      // The lane has counted the plan for itself.
+      letter.wait->end_plan();
+    }
   }
+
+  void start(Hold& hold) {
+    struct Timed {
+      asio::steady_timer timer;
+      Hold hold{};
+    };
+    try {
+      const auto timed = std::make_shared<Timed>(Timed{asio::steady_timer{loop_, hold.until}});
+      timed->timer.async_wait([this, timed](const boost::system::error_code&) { end(timed->hold); });
+      timed->hold = std::move(hold);
+    } catch (const std::bad_alloc&) {
+      // Its turn cannot be waited for, so it must not go ahead.
+      hold.decision = store::overloaded();
+      end(hold);
+    }
+  }
+
+  void end(Hold& hold) {
+    lane_.answer(std::move(hold.done), hold.decision, nullptr);
+    hold.decision = {};
+    --held_;
+  }
+
+  store::Incidents& incidents_;
 
   // These belong to whoever is the runner.
   asio::io_context loop_{1};
   asio::executor_work_guard<asio::io_context::executor_type> never_out_of_work_{loop_.get_executor()};
-  std::unique_ptr<store::Lane> lane_;
+  SupervisedLane lane_;
   Inbox collected_;
   Steady::time_point ran_at_;
 
   std::mutex mutex_;
   std::condition_variable work_;
+  std::condition_variable idle_;
   Runner runner_ = Runner::nobody;
+  bool left_unfinished_ = false;  ///< The last caller to run the loop left plans in the lane.
   Inbox inbox_;
   std::vector<Hold> new_holds_;
   std::atomic<std::size_t> held_{0};
@@ -217,26 +294,6 @@ void Dispatcher::hold(const Decision& decision, std::chrono::milliseconds delay,
 
 bool Dispatcher::can_hold() const { return impl_->can_hold(); }
 
-Wait::Wait(std::size_t answers) : outer_(std::exchange(current, this)), missing_(answers) {}
-
-Wait::~Wait() { current = outer_; }
-
-void Wait::arrive() {
-  Sleeper* sleeper = sleeper_;
-  if (sleeper == nullptr) {
-    --missing_;
-    return;
-  }
-  const std::scoped_lock lock{sleeper->mutex};
-  if (--missing_ == 0) sleeper->woken.notify_one();
-}
-
-void Wait::block() {
-  if (running_ != nullptr) running_->run_and_hand_back();
-  running_ = nullptr;
-  if (sleeper_ == nullptr) return;
-  std::unique_lock lock{sleeper_->mutex};
-  sleeper_->woken.wait(lock, [this] { return missing_ == 0; });
-}
+void Dispatcher::wait_until_idle() { impl_->wait_until_idle(); }
 
 }  // namespace penstock::api

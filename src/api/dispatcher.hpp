@@ -1,7 +1,6 @@
 #pragma once
 
 #include <chrono>
-#include <cstddef>
 #include <memory>
 #include <optional>
 #include <penstock/decision.hpp>
@@ -22,44 +21,19 @@ class Dispatcher final : public store::Courier {
   /// Waits for every callback.
   ~Dispatcher() override;
 
-  /// Under a Wait it throws Error when called from a callback, where it could only wait for ever.
+  /// Under a Wait it throws Error when called from a callback, where it could only wait for ever. It throws
+  /// nothing else.
   [[nodiscard]] std::optional<Decision> submit(const store::Plan& plan, DecisionCallback& done) override;
   /// Calls `done` on our thread after `delay`.
   void hold(const Decision& decision, std::chrono::milliseconds delay, DecisionCallback&& done);
   /// Whether the answers being held are within their bound.
   [[nodiscard]] bool can_hold() const;
+  /// Blocks until every callback has returned, those that callbacks bring about too.
+  void wait_until_idle();
 
  private:
-  friend class Wait;
   class Impl;
   std::unique_ptr<Impl> impl_;
-};
-
-/// A blocking call in progress: make it, start the work, have each answer `arrive`, and `block`. While it
-/// exists, a dispatcher knows that this thread has nothing better to do than run the loop. It costs next to
-/// nothing if the answers come at once.
-class Wait {
- public:
-  explicit Wait(std::size_t answers = 1);
-  Wait(const Wait&) = delete;
-  Wait& operator=(const Wait&) = delete;
-  ~Wait();
-
-  /// Any thread may call it.
-  void arrive();
-  void block();
-
- private:
-  friend class Dispatcher::Impl;
-  struct Sleeper;
-
-  static inline thread_local Wait* current = nullptr;
-
-  Wait* outer_;
-  std::size_t missing_;
-  /// Set before any plan goes to another thread. Until then nothing here needs a lock.
-  Sleeper* sleeper_ = nullptr;
-  Dispatcher::Impl* running_ = nullptr;
 };
 
 }  // namespace penstock::api

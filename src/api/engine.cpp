@@ -6,8 +6,10 @@
 
 #include "api/core.hpp"
 #include "api/shortcut.hpp"
+#include "api/wait.hpp"
 #include "engine/ticket.hpp"
 #include "store/memory/memory_store.hpp"
+#include "store/step.hpp"
 
 namespace penstock {
 namespace {
@@ -22,15 +24,23 @@ void prepare(api::Core& core, const rules::Policy& policy, const engine::Request
     throw RequestError(*fault);
 }
 
+/// For a job that was not decided at once. `decision` has the answer when this thread's Wait is over.
+void decide_later(engine::Desk& desk, engine::Job& job, Decision& decision) {
+  // This stands if the callback is never reached.
+  decision = store::unavailable();
+  DecisionCallback done = [&decision](const Decision& later) { decision = later; };
+  if (std::optional<Decision> at_once = desk.check_later(job, done)) decision = std::move(*at_once);
+}
+
 /// `decisions` matches `jobs`.
 void decide_all(engine::Desk& desk, std::span<engine::Job> jobs, std::span<Decision> decisions) {
-  api::Wait wait{jobs.size()};
+  api::Wait wait;
   for (std::size_t i = 0; i < jobs.size(); ++i) {
-    DecisionCallback done = [&wait, place = &decisions[i]](const Decision& decision) {
-      *place = decision;
-      wait.arrive();
-    };
-    if (const std::optional<Decision> decision = desk.check(jobs[i], done)) done(*decision);
+    if (std::optional<Decision> decision = desk.check_at_once(jobs[i])) {
+      decisions[i] = std::move(*decision);
+    } else {
+      decide_later(desk, jobs[i], decisions[i]);
+    }
   }
   wait.block();
 }
@@ -59,6 +69,18 @@ void deliver(api::Core& core, const Decision& decision, DecisionCallback&& done,
   }
 }
 
+/// For a check that may not wait for its turn, because too many answers are held.
+DecisionCallback noting_refusal(store::Incidents& incidents, DecisionCallback done) {
+  return [&incidents, inner = std::move(done)](const Decision& decision) {
+    if (decision.reason == Reason::limited) {
+      incidents.note(store::Incident::held_answers_full, [] {
+        return "checks that would wait for their turn are refused, as 100000 are waiting";
+      });
+    }
+    inner(decision);
+  };
+}
+
 [[gnu::noinline]] Decision check_and_wait(api::Core& core, const rules::Policy& policy, Attributes attributes,
                                           const CheckOptions& options) {
   Decision decision = core.decide(policy, {Action::take, attributes, options.cost, true, options.attempt});
@@ -75,11 +97,7 @@ Decision api::Core::decide(const rules::Policy& policy, const engine::Request& r
   if (decision) return std::move(*decision);
 
   Wait wait;
-  DecisionCallback done = [&](const Decision& later) {
-    decision = later;
-    wait.arrive();
-  };
-  if (const std::optional<Decision> at_once = desk.check_later(job, done)) done(*at_once);
+  decide_later(desk, job, decision.emplace());
   wait.block();
   return std::move(*decision);
 }
@@ -97,10 +115,10 @@ void Policy::check_async(Attributes attributes, DecisionCallback done, CheckOpti
   if (!done) throw RequestError("check_async needs a callback");
   const rules::Policy& policy = core_->find(id_, name_);
   const bool hold = options.hold && policy.waits;
+  const bool can_wait = !hold || core_->dispatcher.can_hold();
+  if (!can_wait) done = noting_refusal(core_->engine.incidents(), std::move(done));
   engine::Job job;
-  prepare(*core_, policy,
-          {Action::take, attributes, options.cost, !hold || core_->dispatcher.can_hold(), options.attempt},
-          job);
+  prepare(*core_, policy, {Action::take, attributes, options.cost, can_wait, options.attempt}, job);
   std::optional<Decision> decision = core_->desk.check_at_once(job);
   if (!decision && hold) {
     done = [core = core_, inner = std::move(done)](const Decision& later) mutable {

@@ -3,6 +3,7 @@
 #include <penstock/engine.hpp>
 #include <utility>
 
+#include "api/callback_guard.hpp"
 #include "api/consumption.hpp"
 #include "api/core.hpp"
 #include "text/quote.hpp"
@@ -55,7 +56,14 @@ void Queue::submit_async(std::string_view body, Attributes attributes, Submissio
   queue::Parcel parcel;
   if (const auto fault = parcel.pack(core_->engine, find_queue(*core_, name_), body, attributes, options))
     throw RequestError(fault->cause);
-  core_->queues().submit(std::move(parcel), std::move(done));
+  core_->queues().submit(std::move(parcel),
+                         [core = core_, inner = std::move(done)](const Submission& submission) {
+                           try {
+                             inner(submission);
+                           } catch (...) {
+                             api::log_exception(core->engine.log(), "a submission's callback");
+                           }
+                         });
 }
 
 std::optional<JobStatus> Queue::status(std::string_view id, std::chrono::milliseconds wait) const {

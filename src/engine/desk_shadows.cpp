@@ -1,5 +1,6 @@
 // The desk's shadow limits. Each is asked by itself once the real answer is known, and nobody waits for it,
 // so nothing that befalls one can touch a caller.
+#include "engine/background_scope.hpp"
 #include "engine/desk.hpp"
 
 namespace penstock::engine {
@@ -23,11 +24,13 @@ void Desk::follow_with(std::span<const Shadow> shadows) {
     if (const std::optional<Decision> decision = engine_.decide_at_once(plan)) {
       hear_shadow(line, plan.values(0), decision->allowed);
     } else if (shadows_in_flight_ < max_shadows_in_flight) {
-      ++shadows_in_flight_;
-      courier_->send(plan, [this, line, values = std::string{plan.values(0)}](const Decision& later) {
+      DecisionCallback hear = [this, line, values = std::string{plan.values(0)}](const Decision& later) {
         --shadows_in_flight_;
         if (later.reason != Reason::unavailable) hear_shadow(line, values, later.allowed);
-      });
+      };
+      ++shadows_in_flight_;
+      const BackgroundScope background;
+      courier_->send(plan, std::move(hear));
     }
   }
 }

@@ -55,6 +55,15 @@ class Calls : public testing::TestWithParam<bool> {
 INSTANTIATE_TEST_SUITE_P(Stores, Calls, testing::Bool(),
                          [](const auto& test) { return test.param ? "Redis" : "Memory"; });
 
+TEST_P(Calls, WorkThatOutlastsTicketTtlKeepsItsSlot) {
+  engine.reload(Rules::parse("limits: {one: {concurrency: 1, ticket_ttl: 600ms}}"));
+  one.call({}, [&] {
+    std::this_thread::sleep_for(900ms);
+    EXPECT_EQ(one.check().reason, Reason::busy);
+  });
+  EXPECT_TRUE(one.check());
+}
+
 TEST_P(Calls, ASlotIsHeldUntilItsTicketIsReportedOrItsLastCopyGoes) {
   Ticket copy = one.check().ticket;
   EXPECT_EQ(one.check().reason, Reason::busy);

@@ -191,6 +191,45 @@ TEST_P(Library, AnAnswerWithAWaitIsHeldUntilTheTurnUnlessTheCallerSaysNot) {
   EXPECT_GT(paced.check({}, {.hold = false}).wait, 59min);
 }
 
+TEST_P(Library, ALimitThatAdaptsHasRoomForWhatFitsTheKeysOverrideAndNoMore) {
+  engine.reload(Rules::parse(R"(
+    limits:
+      it:
+        rate: 40/s
+        per: user
+        overrides: [{when: {user: big}, rate: 100/s}, {when: {user: small}, rate: 10/s}]
+        adapt: {signal: load, steps: [{below: 50%, rate: 40/s}, {rate: 20/s}]})"));
+  const Policy it = engine.policy("it");
+  ASSERT_TRUE(support::eventually([&] {
+    engine.signal("load", 0.9);
+    return it.check({{"user", "big"}}, {.cost = 0}).limit == 50;
+  }));
+  EXPECT_NE(it.check({{"user", "big"}}, {.cost = 60}).reason, Reason::too_large);
+  EXPECT_EQ(it.check({{"user", "big"}}, {.cost = 101}).reason, Reason::too_large);
+  EXPECT_EQ(it.check({{"user", "small"}}, {.cost = 30}).reason, Reason::too_large);
+}
+
+TEST(LibraryOnRedis, ABlockingCheckDoesNotWaitForItsShadowLimits) {
+  const support::RedisServer redis;
+  std::promise<void> returned;
+  std::atomic<int> heard_afterwards = 0;
+  Options options{.redis = redis.url(), .store_timeout = 30s};
+  options.on_shadow_refusal = [&, gate = returned.get_future().share()](auto /*limit*/,
+                                                                        const auto& /*values*/) {
+    if (gate.wait_for(2s) == std::future_status::ready) ++heard_afterwards;
+  };
+  {
+    const Engine engine{Rules::parse(R"(
+      limits: {real: {rate: 9/h}, trial: {rate: 1/h, shadow: true}}
+      policies: {it: {limits: [real, trial]}})"),
+                        options};
+    EXPECT_TRUE(Engine(Rules::parse("limits: {trial: {rate: 1/h}}"), options).policy("trial").check());
+    EXPECT_TRUE(engine.policy("it").check());
+    returned.set_value();
+  }
+  EXPECT_EQ(heard_afterwards, 1);
+}
+
 TEST_P(Library, AHandleFollowsReloads) {
   const Policy site = engine.policy("site");
   EXPECT_TRUE(site.check({}, {.cost = 3}));
