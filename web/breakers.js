@@ -1,4 +1,4 @@
-import { force, lift } from "./controls.js";
+import { force, lift, resetBreaker } from "./controls.js";
 import { h } from "./dom.js";
 import { badge, bar, button, heading, keyCode, more, rows } from "./parts.js";
 import { count, duration, nodeName, percent, plural, subjectName } from "./words.js";
@@ -9,6 +9,9 @@ const phases = /** @type {const} */ ({
   open: ["bad", "open"],
   half_open: ["warn", "half open"],
 });
+
+/** @param {Circuit} circuit */
+const isSole = ({ key, only_on }) => !key && !only_on;
 
 /** @param {import("./panels.js").View} view */
 export function breakers({ status, wanted }) {
@@ -37,12 +40,12 @@ export function breakers({ status, wanted }) {
  * @param {Breaker} breaker
  */
 function breakerRow(status, { name, per, counts, circuits }) {
-  const sole = circuits.find((circuit) => !circuit.key && !circuit.only_on);
+  const sole = circuits.find(isSole);
   const tally = `${count(counts.closed)} closed, ${count(counts.open + counts.half_open)} open`;
   return h(
     "li",
     { "data-key": name },
-    titleLine(status, { name }, h("strong", {}, name), sole, per),
+    titleLine(status, { name }, h("strong", {}, name), circuits, per),
     per.length > 0 && h("p", { class: "quiet" }, `One per ${per.join(" and ")}: ${tally}`),
     sole && evidence(status, sole),
     circuits.filter((circuit) => circuit !== sole).map((circuit) => circuitRow(status, name, circuit)),
@@ -61,7 +64,7 @@ function circuitRow(status, name, circuit) {
   return h(
     "div",
     { class: "circuit", "data-key": key + only_on },
-    titleLine(status, { name, key, attributes }, title, circuit),
+    titleLine(status, { name, key, attributes }, title, [circuit]),
     evidence(status, circuit),
   );
 }
@@ -70,10 +73,10 @@ function circuitRow(status, name, circuit) {
  * @param {Status} status
  * @param {Subject} subject
  * @param {HTMLElement} title
- * @param {Circuit | undefined} circuit
+ * @param {Circuit[]} circuits those that the line is about
  * @param {string[]} per
  */
-function titleLine(status, subject, title, circuit, per = []) {
+function titleLine(status, subject, title, circuits, per = []) {
   const order = status.orders.find(
     ({ kind, name, key }) =>
       (kind === "trip" || kind === "force-close") && name === subject.name && key === (subject.key ?? ""),
@@ -82,10 +85,13 @@ function titleLine(status, subject, title, circuit, per = []) {
   const controls = order
     ? [button("Back to auto", whom, () => lift(order))]
     : [
+        circuits.some(({ state }) => state !== "closed") &&
+          button("Reset", whom, () => resetBreaker(subject, per.length > 0)),
         button("Trip", whom, () => force("trip", subject, per)),
         button("Force close", whom, () => force("force-close", subject, per)),
       ];
-  const phase = circuit && phases[circuit.state];
+  const shown = "key" in subject ? circuits[0] : circuits.find(isSole);
+  const phase = shown && phases[shown.state];
   return h(
     "div",
     { class: "line" },

@@ -95,6 +95,23 @@ function reset(subject) {
 }
 
 /**
+ * @param {Subject} subject
+ * @param {boolean} everyKey
+ */
+export function resetBreaker(subject, everyKey) {
+  ask({
+    title: `Reset ${subjectName(subject)}`,
+    note: `It closes on every node${everyKey ? ", for every key" : ""}, and opens again if calls go on failing.`,
+    action: "Reset",
+    submit: () =>
+      command("reset", subject).then(
+        (answer) =>
+          `${subjectName(subject)} is reset${answer.still_tripped ? ", but still forced open" : ""}.`,
+      ),
+  });
+}
+
+/**
  * @param {"trip" | "force-close"} verb
  * @param {Subject} subject
  * @param {string[]} per to ask for, where the key is not yet known

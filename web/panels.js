@@ -168,9 +168,8 @@ export function orders({ status, wanted }) {
       ),
     ),
   );
-  return items.length === 0
-    ? []
-    : [heading("Orders in force", more(all.length, most.orders)), rows(items, "")];
+  const total = all.length === status.orders.length ? status.order_count : all.length;
+  return items.length === 0 ? [] : [heading("Orders in force", more(total, most.orders)), rows(items, "")];
 }
 
 /** @param {View} view */

@@ -111,6 +111,7 @@ interface Status extends Rates {
   queues: Queue[];
   refused_keys: RefusedKey[];
   orders: Order[];
+  order_count: number;
   changes: Change[];
 }
 

@@ -28,6 +28,15 @@ struct BreakerState {
     if (!open) return BreakerPhase::closed;
     return now < until ? BreakerPhase::open : BreakerPhase::half_open;
   }
+  /// Moves its times along with a clock that has stepped.
+  void shift(Micros step) {
+    for (Instant* time : {&since, &until, &adapted}) *time = shifted(*time, step);
+  }
+  /// Closed by an operator, with no ramp.
+  [[nodiscard]] BreakerState after_reset(Instant now) const {
+    return {
+        .epoch = epoch + 1, .since = now, .grounds = {Cause::reset}, .threshold = threshold, .adapted = now};
+  }
   friend bool operator==(const BreakerState&, const BreakerState&) = default;
 };
 

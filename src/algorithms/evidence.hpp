@@ -54,6 +54,7 @@ enum class Cause : std::uint8_t {
   throttled = 4,
   probes_failed = 5,
   probes_passed = 6,
+  reset = 7,
 };
 
 struct Grounds {

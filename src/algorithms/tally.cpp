@@ -24,6 +24,17 @@ void SlidingCounts::advance(Instant now, Micros span, std::int64_t slices_in_spa
   newest_ends = slices.back().start + length;
 }
 
+void SlidingCounts::shift(Micros step) {
+  for (Slice& slice : slices) slice.start = shifted(slice.start, step);
+  newest_ends = Instant::min();
+}
+
+void Tally::shift(Micros step) {
+  window.shift(step);
+  last_second.shift(step);
+  for (Instant* time : {&streak.first, &streak.last, &last_success}) *time = shifted(*time, step);
+}
+
 bool Tally::break_streak(Instant success) {
   if (streak.failures == 0 || streak.first >= success) return false;
   streak = {streak.last >= success ? 1 : 0, streak.last, streak.last};

@@ -1,6 +1,7 @@
 // One node's recent results.
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -9,6 +10,11 @@
 #include "algorithms/counts.hpp"
 
 namespace penstock::algorithms {
+
+/// `time` as a clock that has stepped would have given it. The epoch stands for never, and stays.
+constexpr Instant shifted(Instant time, Micros step) {
+  return time == Instant{} ? time : std::max(time + step, Instant{});
+}
 
 /// Counts over a sliding span, in slices aligned to the epoch, so that all nodes' slices line up. A result
 /// counts for at most the span, and for at least the span less one slice.
@@ -23,6 +29,7 @@ struct SlidingCounts {
     slices.back().counts += counts;
   }
   [[nodiscard]] Counts total(Instant now, Micros span) const;
+  void shift(Micros step);
 
   std::vector<Slice> slices{};  ///< Oldest first, and only those with results.
   Instant newest_ends = Instant::min();
@@ -59,6 +66,8 @@ struct Tally {
   /// Another node had a success then. Of a streak that began earlier, only the last failure's time is known.
   /// Returns whether that changed it.
   bool break_streak(Instant success);
+  /// Moves its times along with a clock that has stepped.
+  void shift(Micros step);
 
   SlidingCounts window{};
   SlidingCounts last_second{};

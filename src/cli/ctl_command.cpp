@@ -114,7 +114,7 @@ void add_ctl(CLI::App& app) {
   const CtlVerb verbs[] = {
       {"status", nullptr, "Traffic, limits, breakers, queues, nodes and orders", false},
       {"inspect", "NAME", "What a key has left, under a policy, limit or breaker", false},
-      {"reset", "LIMIT", "Give a key its whole allowance back"},
+      {"reset", "NAME", "Give a limit's key its whole allowance back, or close a breaker", true, {"key"}},
       {"ban", "LIMIT", "Refuse a key", true, {"key", "for"}},
       {"unban", "LIMIT", "End a key's ban, whether ordered or earned", true, {"key"}},
       {"set",

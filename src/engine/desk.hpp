@@ -77,6 +77,8 @@ class Desk {
   void hear_shadow(const Meter::Slip::Line& line, std::string_view values, bool allowed);
   void issue(std::shared_ptr<LiveTicket> ticket, Decision& decision);
   void settle(const Stub& stub, store::Action on_slots, store::Action on_probe, SettlementCallback done);
+  void conclude_once(const Stub& stub, const Report& report, bool failed, const Settlement& settlement,
+                     Instant now, const ReceiptCallback& done);
   void conclude(const Stub& stub, const Report& report, bool failed, const Settlement& settlement,
                 Instant now, const ReceiptCallback& done);
   void submit(const store::Plan& plan, DecisionCallback done);

@@ -1,10 +1,13 @@
 // The desk's checks: asking the breaker and the store, and issuing a ticket.
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 
 #include "engine/chance.hpp"
 #include "engine/desk.hpp"
 #include "engine/ticket.hpp"
+#include "text/quote.hpp"
 
 namespace penstock::engine {
 namespace {
@@ -24,6 +27,14 @@ void add_holds(const store::Plan& plan, bool shadow, Stub& stub) {
     if (const algorithms::Slots* slots = claim.limit->slots())
       stub.holds.push_back({claim.slot_key, slots->lease, slots->are_probes, shadow});
   }
+}
+
+[[gnu::noinline]] void note_unwatched_call(Engine& engine, const rules::Breaker& breaker) {
+  engine.incidents().note(store::Incident::circuits_full, [&] {
+    return fmt::format(
+        "breaker {} has about {} keys that are open or failing, so calls for others pass unwatched",
+        quote(breaker.name.text), Breakers::max_circuits);
+  });
 }
 
 }  // namespace
@@ -82,7 +93,9 @@ std::optional<Decision> Desk::admit(Job& job) {
                     .retry_after = wait,
                     .fallback = breaker->fallback};
   }
-  return decide_with_ticket(job, admission, !admission && !forced);
+  const bool unwatched = !admission && !forced;
+  if (unwatched && !job.looks) note_unwatched_call(engine_, *breaker);
+  return decide_with_ticket(job, admission, unwatched);
 }
 
 std::optional<Decision> Desk::decide_with_ticket(Job& job, const std::optional<Circuit::Admission>& admission,

@@ -19,6 +19,13 @@ const rules::Breaker* breaker_of(const Stub& stub, const rules::Rulebook& book) 
   return stub.passage ? book.breaker(stub.passage->breaker) : nullptr;
 }
 
+/// Whether a repeat of the report could open a breaker, earn a retry or teach a limit. A plain success can do
+/// none of those, and is spared the cost of finding out.
+bool must_count_once(const Stub& stub, const Report& report, bool failed) {
+  if (!stub.travelled) return false;
+  return stub.lesson || (failed && report.outcome != Outcome::ignore && (stub.passage || stub.retries_of));
+}
+
 }  // namespace
 
 /// What the store said of all of a ticket's holds.
@@ -34,11 +41,11 @@ struct Desk::Settlement {
     if (hold.probe && answer.reason != Reason::unavailable) ended_probes = store::ended_probes(answer);
   }
 
-  [[nodiscard]] TicketStatus status(const Stub& stub, Instant now) const {
+  [[nodiscard]] TicketStatus status(const Stub& stub, const FleetClock& clock, Instant now) const {
     if (unanswered) return TicketStatus::unavailable;
     if (missing == 0 || stub.degraded) return TicketStatus::ok;
     const auto may_have_lapsed = [&](const Hold& hold) {
-      return stub.turn.value_or(now) + hold.lease <= now;
+      return clock.age_of(stub.turn.value_or(now), now) >= hold.lease;
     };
     // One that has never been text cannot have been reported before, so Redis must have lost it.
     return !stub.travelled || std::ranges::any_of(stub.holds, may_have_lapsed) ? TicketStatus::lapsed
@@ -56,7 +63,7 @@ bool Desk::count_plain_success(const Stub& stub, const Report& report) {
 }
 
 void Desk::report(const Stub& stub, const Report& report, const ReceiptCallback& done) {
-  if (stub.travelled && !engine_.first_report_of(stub.id)) {
+  if (stub.travelled && !engine_.seen_reports().probably_first(stub.id)) {
     done({.status = TicketStatus::repeated});
     return;
   }
@@ -67,24 +74,25 @@ void Desk::report(const Stub& stub, const Report& report, const ReceiptCallback&
   const Instant now = engine_.clock().now();
   const rules::Breaker* breaker = breaker_of(stub, engine_.rules());
   const bool slow = breaker != nullptr && breaker->rule.slow_call &&
-                    report.latency.value_or(now - stub.turn.value_or(now)) > *breaker->rule.slow_call;
+                    report.latency.value_or(engine_.clock().age_of(stub.turn.value_or(now), now)) >
+                        *breaker->rule.slow_call;
   const bool failed = report.outcome != Outcome::success || slow;
   if (stub.holds.empty()) {
-    conclude(stub, report, failed, {}, now, done);
+    conclude_once(stub, report, failed, {}, now, done);
     return;
   }
 
   Action on_probe = failed ? Action::fail_probe : Action::pass_probe;
   if (report.outcome == Outcome::ignore) on_probe = Action::release;
   settle(stub, Action::release, on_probe, [this, stub, report, failed, done](const Settlement& settlement) {
-    conclude(stub, report, failed, settlement, engine_.clock().now(), done);
+    conclude_once(stub, report, failed, settlement, engine_.clock().now(), done);
   });
 }
 
 void Desk::renew(const Stub& stub, StatusCallback done) {
   settle(stub, Action::renew, Action::renew,
          [this, stub, done = std::move(done)](const Settlement& settlement) {
-           done(settlement.status(stub, engine_.clock().now()));
+           done(settlement.status(stub, engine_.clock(), engine_.clock().now()));
          });
 }
 
@@ -126,10 +134,34 @@ void Desk::settle(const Stub& stub, Action on_slots, Action on_probe, Settlement
   }
 }
 
+/// Holds cannot show every repeat: a ticket may have none, and one that has lapsed is missing each time.
+void Desk::conclude_once(const Stub& stub, const Report& report, bool failed, const Settlement& settlement,
+                         Instant now, const ReceiptCallback& done) {
+  const bool guarded = must_count_once(stub, report, failed) &&
+                       settlement.status(stub, engine_.clock(), now) != TicketStatus::repeated;
+  if (guarded && !engine_.seen_reports().first(stub.id, now)) {
+    done({.status = TicketStatus::repeated});
+    return;
+  }
+  if (!guarded || engine_.fallback() == nullptr || settlement.unanswered) {
+    conclude(stub, report, failed, settlement, now, done);
+    return;
+  }
+  // Without an answer from Redis the report counts, as failures must still open this node's breaker.
+  submit(SeenReports::claim(stub.id, engine_.rules()),
+         [this, stub, report, failed, settlement, now, done](const Decision& claim) {
+           if (claim.reason == Reason::busy) {
+             done({.status = TicketStatus::repeated});
+           } else {
+             conclude(stub, report, failed, settlement, now, done);
+           }
+         });
+}
+
 /// A result that comes after its ticket has lapsed still counts: calls that hang are what a breaker is for.
 void Desk::conclude(const Stub& stub, const Report& report, bool failed, const Settlement& settlement,
                     Instant now, const ReceiptCallback& done) {
-  const Receipt no_retry{.status = settlement.status(stub, now)};
+  const Receipt no_retry{.status = settlement.status(stub, engine_.clock(), now)};
   if (stub.lesson && no_retry.status != TicketStatus::repeated)
     engine_.adapters().note_report(stub, report, now);
   if (no_retry.status == TicketStatus::repeated || report.outcome == Outcome::ignore) {

@@ -18,7 +18,6 @@ namespace {
 
 /// Each thread keeps the rules of this many engines at hand. More engines than that only cost a lock.
 constexpr std::size_t snapshot_slots = 8;
-constexpr std::size_t remembered_reports = 65536;
 constexpr std::size_t max_prefix_bytes = 128;
 
 /// Shared by all engines, so that a version names one rulebook of one engine.
@@ -70,11 +69,10 @@ Engine::Engine(const std::shared_ptr<const rules::Rulebook>& book, const Options
       log_(log_of(options)),
       store_(std::move(store)),
       snapshot_slot_(engines_made++ % snapshot_slots),
-      clock_(options.clock),
-      breakers_(clock_, fallback() != nullptr ? &fallback()->census() : nullptr, journal_, log_,
+      clock_(options.clock, [this](algorithms::Micros step) { follow_clock_step(step); }),
+      breakers_(clock_, fallback() != nullptr ? &fallback()->census() : nullptr, orders_, journal_, log_,
                 options.on_breaker_change),
-      adapters_(clock_, fallback() != nullptr ? &fallback()->census() : nullptr, log_),
-      reported_(remembered_reports) {
+      adapters_(clock_, fallback() != nullptr ? &fallback()->census() : nullptr, log_) {
   reload(book);
 }
 
@@ -148,6 +146,21 @@ void Engine::note_reload(LogLevel level, std::string_view message) {
   journal_.add(
       {.time = clock_.now(), .event = failed ? "rejected" : "reloaded", .detail = std::string{message}});
   log_(level, message);
+}
+
+void Engine::follow_clock_step(algorithms::Micros step) {
+  breakers_.shift(step);
+  adapters_.shift(step);
+}
+
+void Engine::act_on(const Notice& notice) {
+  switch (notice.kind) {
+    case Notice::Kind::breaker_reset:
+      if (const rules::Breaker* breaker = rules().breaker(rules::intern(notice.rule)))
+        breakers_.reset(*breaker, notice.keys.empty() ? std::nullopt : std::optional{notice.keys.front()},
+                        notice.given);
+      break;
+  }
 }
 
 void Engine::install(std::shared_ptr<const rules::Rulebook> book) {

@@ -14,6 +14,7 @@
 #include "engine/journal.hpp"
 #include "engine/orders/orders.hpp"
 #include "engine/retries.hpp"
+#include "engine/seen_reports.hpp"
 #include "engine/upkeep_thread.hpp"
 #include "rules/rulebook.hpp"
 #include "store/store.hpp"
@@ -64,10 +65,7 @@ class Engine {
   /// Null for the memory store.
   store::Fallback* fallback() { return store_->fallback(); }
   Upkeep& upkeep() { return upkeep_; }
-  /// Whether this is not one of the tickets that were lately reported here as text.
-  bool first_report_of(store::TicketId ticket) {
-    return reported_[ticket % reported_.size()].exchange(ticket, std::memory_order_relaxed) != ticket;
-  }
+  SeenReports& seen_reports() { return seen_reports_; }
 
   /// `values` are packed.
   void note_shadow_refusal(rules::Name limit, std::string_view values) const;
@@ -80,6 +78,8 @@ class Engine {
  private:
   void install(std::shared_ptr<const rules::Rulebook> book);
   void note_reload(LogLevel level, std::string_view message);
+  void follow_clock_step(algorithms::Micros step);
+  void act_on(const Notice& notice);
 
   Options options_;
   Log log_;
@@ -96,11 +96,13 @@ class Engine {
 
   FleetClock clock_;
   Journal journal_;
-  Orders orders_{clock_, journal_, log_};
+  Orders orders_{clock_,   fallback() != nullptr,
+                 journal_, incidents(),
+                 log_,     [this](const Notice& notice) { act_on(notice); }};
   Breakers breakers_;
   Adapters adapters_;
   Retries retries_;
-  std::vector<std::atomic<store::TicketId>> reported_;
+  SeenReports seen_reports_;
   Upkeep upkeep_{*this};
   std::unique_ptr<UpkeepThread> upkeep_thread_;
 };

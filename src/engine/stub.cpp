@@ -79,7 +79,8 @@ std::optional<Stub> Stub::parse(std::string_view text, const rules::Rulebook& bo
   FieldReader in{body};
   if (sealed(body) != text || in.number() != format) return std::nullopt;
 
-  Stub stub{.id = in.bits(), .retries_of = name_in(book, in.text()), .travelled = true};
+  Stub stub{.id = in.bits(), .retries_of = name_in(book, in.text())};
+  stub.travelled.set();
   stub.attempt = in.number(algorithms::max_attempts);
   if (in.flag()) stub.turn = in.time();
   stub.degraded = in.flag();

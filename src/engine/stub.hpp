@@ -1,6 +1,7 @@
 // What a ticket says. It is all that a node needs to take a report, and holds no attribute value.
 #pragma once
 
+#include <atomic>
 #include <boost/container/small_vector.hpp>
 #include <cstdint>
 #include <optional>
@@ -39,6 +40,23 @@ struct Passage {
   bool probe = false;
 };
 
+/// A flag that one thread may set while others read or copy it.
+class SharedFlag {
+ public:
+  SharedFlag() = default;
+  SharedFlag(const SharedFlag& other) noexcept : value_(static_cast<bool>(other)) {}
+  SharedFlag& operator=(const SharedFlag& other) noexcept {
+    value_.store(static_cast<bool>(other), std::memory_order_relaxed);
+    return *this;
+  }
+
+  void set() { value_.store(true, std::memory_order_relaxed); }
+  explicit operator bool() const { return value_.load(std::memory_order_relaxed); }
+
+ private:
+  std::atomic<bool> value_{false};
+};
+
 struct Stub {
   /// Empty if `text` is not a ticket. A name that `book` lacks is left out.
   static std::optional<Stub> parse(std::string_view text, const rules::Rulebook& book);
@@ -56,7 +74,7 @@ struct Stub {
   std::optional<Lesson> lesson{};
   bool degraded = false;   ///< Redis may not know of its holds.
   bool doubled = false;    ///< Redis fell silent on it, so it may have them as well as the issuing node.
-  bool travelled = false;  ///< It has been text, of which there may be copies.
+  SharedFlag travelled{};  ///< It has been text, of which there may be copies.
 };
 
 constexpr std::string_view garbled_ticket =

@@ -28,6 +28,7 @@ void Ticket::report_async(const Report& report, const ReceiptCallback& done) con
 std::string Ticket::detach() const {
   if (!live_) return {};
   live_->detached = true;
+  live_->stub.travelled.set();
   return live_->stub.text();
 }
 

@@ -54,7 +54,7 @@ std::shared_ptr<Mailbag> Upkeep::gather(store::Lane& lane, std::vector<rules::Ke
 void Upkeep::exchange(store::Lane& lane, const std::shared_ptr<const Mailbag>& bag) {
   exchanging_ = true;
   const auto hear = [this, &lane, bag,
-                     asked = engine_.clock().now()](const std::optional<store::News>& news) {
+                     asked = engine_.clock().mark()](const std::optional<store::News>& news) {
     exchanging_ = false;
     if (news) {
       engine_.clock().correct(asked, news->now);

@@ -47,7 +47,8 @@ struct Posting {
   std::uint64_t node = 0;
   /// From the last News.
   Instant cursor{};
-  /// Each is written unless the board's is newer than the version it gives, and within its life.
+  /// Each is written unless the board's is newer than the version it gives, and within its life. One with no
+  /// text only asks for the board's.
   std::vector<Record> records{};
   std::vector<Note> notes{};
   std::vector<rules::KeyId> rolls{};

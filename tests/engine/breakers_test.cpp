@@ -2,8 +2,12 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
+#include <future>
+#include <thread>
+
 #include "engine/breakers/format.hpp"
 #include "fleet.hpp"
+#include "rules/load.hpp"
 
 namespace penstock::tests {
 namespace {
@@ -325,22 +329,214 @@ TEST_P(Breakers, AReloadKeepsItOpenAndCannotLeaveItHalfOpen) {
   EXPECT_FALSE(is_open(fleet));
 }
 
-TEST(BreakersInMemory, KeysPastTheBoundPassUnwatchedUntilOthersFallIdle) {
-  Fleet fleet{breaker("per: n"), Fleet::in_memory};
-  engine::Breakers& breakers = fleet[0].engine().breakers();
-  const rules::Breaker& it = fleet[0].engine().rules().breakers().front();
-  std::size_t watched = 0;
-  for (std::size_t n = 0; n < engine::Breakers::max_circuits * 5 / 4; ++n) {
-    const rules::KeyId key = rules::KeyId::of("", std::to_string(n));
-    if (!breakers.admit(it, key, "", false)) continue;
-    breakers.count(it, {it.name, key}, false, fleet.now());
-    ++watched;
+/// Circuits are bounded shard by shard, so that filling one shard shows what filling them all would.
+class OneShard {
+ public:
+  static constexpr std::size_t room = engine::Breakers::max_circuits / 64;
+
+  explicit OneShard(Fleet& fleet) : fleet_(fleet) {}
+
+  static rules::KeyId key(std::size_t number) {
+    rules::KeyId id = rules::KeyId::of("", std::to_string(number));
+    id.hash.back() = 0;
+    return id;
   }
-  EXPECT_NEAR(static_cast<double>(watched), engine::Breakers::max_circuits, 100);
-  const Decision unwatched = fleet[0].check("it", {{"n", "new"}});
+  /// A value of `n` whose circuit is in the shard.
+  std::string value_for(std::string_view name) {
+    for (int n = 0;; ++n) {
+      rules::PackedValues values;
+      values.add(std::to_string(n));
+      if (rules::KeyId::of(rule(name).signature, values.bytes()).hash.back() == 0) return std::to_string(n);
+    }
+  }
+  /// Opens that many circuits of `it` on the first node.
+  void open(std::size_t count, Micros pause) {
+    for (std::size_t n = 0; n < count; ++n)
+      breakers().throttle(rule("it"), {rule("it").name, key(n)}, pause, fleet_.now());
+  }
+  void close(std::size_t count) {
+    for (std::size_t n = 0; n < count; ++n) {
+      const std::uint64_t epoch = breakers().admit(rule("it"), key(n), "", false).value().epoch;
+      breakers().hear_of_probes(rule("it"), {rule("it").name, key(n), epoch, true}, {5, 0});
+    }
+  }
+
+ private:
+  engine::Breakers& breakers() { return fleet_[0].engine().breakers(); }
+  const rules::Breaker& rule(std::string_view name) {
+    return *fleet_[0].engine().rules().find(name)->breaker;
+  }
+
+  Fleet& fleet_;
+};
+
+TEST_P(Breakers, CircuitsThatOnceOpenedLeaveRoomForNewOnes) {
+  Fleet fleet{"breakers: {it: {per: n}, other: {per: n}}", std::min<std::size_t>(GetParam(), 1)};
+  OneShard shard{fleet};
+  const auto opens = [&](std::string_view name) {
+    const std::string value = shard.value_for(name);
+    for (int i = 0; i < 40; ++i) fleet[0].call(name, failure, {{"n", value}});
+    fleet.settle();
+    return !fleet[0].check(name, {{"n", value}});
+  };
+  shard.open(OneShard::room, 200ms);
+  const Decision unwatched = fleet[0].check("it", {{"n", shard.value_for("it")}});
   EXPECT_TRUE(unwatched.allowed && unwatched.degraded);
-  fleet.advance(10s);
-  EXPECT_FALSE(fleet[0].check("it", {{"n", "new"}}).degraded);
+  EXPECT_EQ(fleet[0].engine().incidents().count(store::Incident::circuits_full), 1);
+  EXPECT_TRUE(opens("other"));
+
+  shard.close(OneShard::room);
+  fleet.advance(1s);
+  if (GetParam() != Fleet::in_memory) fleet.replace(0);
+  EXPECT_TRUE(opens("it"));
+}
+
+TEST(BreakersInAFleet, ACircuitThatWasEvictedGoesOnFromItsRecord) {
+  for (const bool throttled : {false, true}) {
+    Fleet fleet{breaker("per: n, probes: 1"), 2};
+    OneShard shard{fleet};
+    const std::string value = shard.value_for("it");
+    fleet[1].call("it", Report::throttled(100ms), {{"n", value}});
+    fleet.settle();
+    fleet[1].call("it", success, {{"n", value}});
+    fleet.settle();
+    const rules::Breaker& it = fleet[0].engine().rules().breakers().front();
+    for (std::size_t n = 0; n < OneShard::room; ++n)
+      fleet[0].engine().breakers().count(it, {it.name, OneShard::key(n)}, false, fleet.now());
+    rules::PackedValues values;
+    values.add(value);
+    ASSERT_EQ(fleet[0].engine().breakers().view(it, rules::KeyId::of(it.signature, values.bytes())).reason,
+              "");
+
+    // Each node takes the other's tickets, and neither has enough failures alone.
+    for (int i = 0; i < 20 && !throttled; ++i)
+      fleet[i].report(fleet[i + 1].check("it", {{"n", value}}).ticket.detach(), failure);
+    if (throttled) fleet[0].call("it", Report::throttled(1min), {{"n", value}});
+    fleet.settle();
+    EXPECT_TRUE(refuses(fleet[0], {{"n", value}}) && refuses(fleet[1], {{"n", value}})) << throttled;
+  }
+}
+
+/// Returns once every node should have heard.
+void reset_through(Fleet& fleet, std::size_t node, std::vector<rules::KeyId> keys = {}) {
+  const engine::Notice notice{engine::Notice::Kind::breaker_reset, "it", std::move(keys),
+                              fleet[node].engine().clock().now(), algorithms::max_open_time};
+  EXPECT_EQ(fleet[node].change({notice.pin()}), engine::Orders::Outcome::done);
+  fleet.advance(400ms);
+}
+
+TEST_P(Breakers, AResetEndsAPauseAProbingOrARampAndNoLaterOpening) {
+  Fleet fleet{breaker("ramp: 1h"), GetParam()};
+  for (const auto& [pause, probes] : {std::pair{86'400'000ms, 0}, {100ms, 1}, {100ms, 5}}) {
+    fleet[0].call("it", Report::throttled(pause));
+    fleet.settle();
+    calls(fleet, probes, success);
+    fleet.settle();
+    reset_through(fleet, 1);
+    EXPECT_EQ(tickets(fleet, 30).size(), 30) << probes;
+  }
+  trip(fleet);
+  if (GetParam() != Fleet::in_memory) fleet.replace(2);
+  EXPECT_TRUE(is_open(fleet));
+}
+
+TEST_P(Breakers, AResetIsForOneKeyOrForAll) {
+  Fleet fleet{breaker("per: n"), GetParam()};
+  for (const char* value : {"a", "b"}) fleet[0].call("it", Report::throttled(24h), {{"n", value}});
+  fleet.settle();
+  rules::PackedValues values;
+  values.add("a");
+  reset_through(fleet, 1,
+                {rules::KeyId::of(fleet[0].engine().rules().breakers().front().signature, values.bytes())});
+  EXPECT_FALSE(refuses(fleet[2], {{"n", "a"}}));
+  EXPECT_TRUE(refuses(fleet[2], {{"n", "b"}}));
+  reset_through(fleet, 1);
+  EXPECT_FALSE(refuses(fleet[2], {{"n", "b"}}));
+  EXPECT_EQ(fleet[2].changes.back().reason, "an operator reset it");
+}
+
+TEST(BreakersInAFleet, AResetEndsANodesOwnOpeningWhenThatNodeIsBack) {
+  Fleet fleet{breaker(""), 2};
+  fleet.kill_redis();
+  fleet.settle();
+  fleet[0].call("it", Report::throttled(24h));
+  fleet.redis().start();
+  fleet.await_redis(true);
+  fleet.settle();
+  ASSERT_EQ(nodes_refusing(fleet), 1);
+  fleet[0].stalled_until = fleet.now() + 1h;
+  reset_through(fleet, 1);
+  fleet.leap(1h);
+  EXPECT_FALSE(is_open(fleet));
+  trip(fleet);
+}
+
+TEST(BreakersInMemory, ASlowListenerHoldsUpNoOtherCallAndHearsOfChangesInOrder) {
+  std::promise<void> entered;
+  std::promise<void> released;
+  std::vector<BreakerPhase> heard;
+  const Options options{.log = [](LogLevel /*level*/, std::string_view /*line*/) {},
+                        .on_breaker_change =
+                            [&](const BreakerChange& change) {
+                              heard.push_back(change.to);
+                              if (heard.size() > 1) return;
+                              entered.set_value();
+                              released.get_future().wait();
+                            }};
+  engine::Engine engine{rules::parse({.text = breaker("")}), options};
+  const std::shared_ptr<const rules::Rulebook> book = engine.rules().shared_from_this();
+  const rules::Breaker& it = book->breakers().front();
+  std::jthread slow{[&] {
+    engine.breakers().throttle(it, {it.name, it.sole_key}, 1h, engine.clock().now());
+  }};
+  entered.get_future().wait();
+  const auto other = std::async(std::launch::async, [&] { engine.breakers().reset(it, {}, Instant::max()); });
+  EXPECT_EQ(other.wait_for(10s), std::future_status::ready);
+  released.set_value();
+  other.wait();
+  slow.join();
+  EXPECT_THAT(heard, ElementsAre(BreakerPhase::open, BreakerPhase::closed));
+}
+
+TEST(BreakersInAFleet, AnOpeningAndARampKeepTheirLengthWhenRedisClockStepsBack) {
+  Fleet fleet{breaker("probes: 1, ramp: 2s"), 2};
+  fleet[0].call("it", Report::throttled(5s));
+  fleet.advance(2s);
+  fleet.step_redis_clock(-1h);
+  fleet.advance(1s);
+  fleet.replace(1);
+  for (const std::size_t node : {0, 1}) EXPECT_EQ(fleet[node].check("it").retry_after, 2s);
+
+  fleet.advance(2s);
+  EXPECT_EQ(calls(fleet, 1, success), 1);
+  fleet.advance(1s);
+  fleet.step_redis_clock(-1h);
+  fleet.advance(1s);
+  fleet.replace(1);
+  EXPECT_EQ(calls(fleet, 10, success), 10);
+}
+
+TEST(BreakersInAFleet, AnOpeningFromBeforeAStepThatNoNodeSawLastsItsOwnLength) {
+  Fleet fleet{breaker(""), 1};
+  fleet[0].call("it", Report::throttled(5s));
+  fleet.settle();
+  fleet.step_redis_clock(-1h);
+  fleet.replace(0);
+  EXPECT_EQ(fleet[0].check("it").retry_after, 5s);
+}
+
+TEST(BreakersInAFleet, ResultsAndTicketsAgesOutlastAStepOfRedisClock) {
+  for (const Micros step : {-1h, 1h}) {
+    Fleet fleet{breaker("slow_call: 1s, min_calls: 6, window: 1s"), 2};
+    calls(fleet, 2, success);
+    const std::vector<std::string> held = tickets(fleet, 20);
+    fleet.settle();
+    fleet.step_redis_clock(step);
+    fleet.settle();
+    for (const std::string& ticket : held) fleet[0].report(ticket, success);
+    EXPECT_FALSE(is_open(fleet)) << "the calls were quick";
+    EXPECT_EQ(calls(fleet, 8, failure, 1100ms), 6) << "a success from before the step breaks no streak";
+  }
 }
 
 /// A second of traffic, in which the first node makes 500 calls and each other 25.

@@ -18,7 +18,7 @@ Fleet::Node::Node(Fleet& fleet, Micros clock_error) : loop_(std::make_unique<boo
   if (fleet.redis_) {
     const store::RedisStore::Settings settings{
         redis::Access{{.redis = fleet.redis_->url(), .store_timeout = options.store_timeout}}, "penstock",
-        options.log, [&fleet] { return fleet.now_; }, options.expected_nodes};
+        options.log, [&fleet] { return fleet.now_ + fleet.redis_clock_error_; }, options.expected_nodes};
     engine_ =
         std::make_unique<engine::Engine>(fleet.book_, options, std::make_unique<store::RedisStore>(settings));
   } else {
@@ -69,6 +69,15 @@ bool Fleet::Node::call(std::string_view policy, const Report& report, Attributes
   const Decision decision = check(policy, attributes);
   finish(decision.ticket, report);
   return decision.allowed;
+}
+
+engine::Orders::Outcome Fleet::Node::change(std::vector<store::Pin> pins, std::size_t most_of_a_kind) {
+  std::optional<engine::Orders::Outcome> outcome;
+  engine_->orders().change(
+      std::move(pins), lane_ ? &lane_->board() : nullptr,
+      [&](engine::Orders::Outcome heard) { outcome = heard; }, most_of_a_kind);
+  await([&] { return outcome.has_value(); });
+  return *outcome;
 }
 
 void Fleet::Node::round() {

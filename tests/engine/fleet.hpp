@@ -37,6 +37,9 @@ class Fleet {
     TicketStatus renew(const std::string& ticket);
     /// Checks, and reports if allowed. Returns whether it was.
     bool call(std::string_view policy, const Report& report, Attributes attributes = {});
+    /// Gives or lifts orders.
+    engine::Orders::Outcome change(std::vector<store::Pin> pins,
+                                   std::size_t most_of_a_kind = engine::Orders::max_of_a_kind);
     void round();
     /// Runs the loop until `done`.
     void await(const std::function<bool()>& done);
@@ -73,6 +76,8 @@ class Fleet {
   void advance(Micros time);
   /// Moves the clock with no rounds.
   void leap(Micros time) { next_round_ = now_ += time; }
+  /// Moves Redis's clock alone.
+  void step_redis_clock(Micros step) { redis_clock_error_ += step; }
   /// Long enough for whatever has happened to be judged, and known on every node.
   void settle() { advance(std::chrono::milliseconds{250}); }
 
@@ -84,6 +89,7 @@ class Fleet {
  private:
   Instant now_ = start;
   Instant next_round_ = start;
+  Micros redis_clock_error_{0};
   std::shared_ptr<const rules::Rulebook> book_;
   Options options_;
   std::optional<support::RedisServer> redis_;

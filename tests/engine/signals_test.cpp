@@ -62,6 +62,23 @@ class Signals : public testing::TestWithParam<std::size_t> {};
 INSTANTIATE_TEST_SUITE_P(On, Signals, testing::Values(Fleet::in_memory, 3),
                          [](const auto& nodes) { return nodes.param == 3 ? "Redis" : "Memory"; });
 
+TEST(SignalsInAFleet, KeepTheirLeaderAndTheirTimesThroughAStepOfRedisClock) {
+  for (const Micros step : {-1h, 1h}) {
+    Signalled site{stepped_rules, 3};
+    site.hold(0.9, 1s);
+    site.hold(0.2, 2s);
+    site.fleet.step_redis_clock(step);
+    site.fleet.advance(1s);
+    EXPECT_EQ(site.size(), 50);
+    // Followers that took the leader for dead would each write the record in every round.
+    const std::int64_t before = site.fleet.redis().calls("pexpire");
+    site.fleet.advance(1s);
+    EXPECT_LT(site.fleet.redis().calls("pexpire") - before, 30);
+    site.hold(0.2, 2s);
+    EXPECT_EQ(site.size(), 150);
+  }
+}
+
 TEST_P(Signals, TightenAtOnceAndLoosenAfterSettleStraightToTheMatchingStep) {
   Signalled site{stepped_rules, GetParam()};
   EXPECT_EQ(site.size(), 100);

@@ -56,12 +56,74 @@ TEST_P(Tickets, ARepeatFreesNothingAndCountsForNothing) {
   EXPECT_EQ(fleet[0].check("slots", {{"user", "alice"}}).reason, Reason::busy);
 }
 
-TEST_P(Tickets, ARepeatThatHoldsNothingIsKnownToTheNodeThatTookTheFirst) {
-  const std::string only = ticket("stock");
-  fleet[1].report(only, failure);
-  EXPECT_EQ(fleet[1].report(only, failure).status, TicketStatus::repeated);
+TEST_P(Tickets, AFailureCountsOnceOnWhicheverNodesItIsRepeated) {
+  fleet.reload(R"(
+    limits: {db: {concurrency: 99, ticket_ttl: 1s}, learned: {rate: 99/s, adapt: {signal: latency}}}
+    breakers: {stock: {min_calls: 20, slow_call: 1s}, paused: {}}
+    policies: {retried: {breaker: stock, retry: {}}, held: {limits: db, breaker: stock}})");
+  const struct {
+    const char* policy;
+    Report report;
+    Micros delay;
+  } rows[] = {{"retried", failure, 0s},
+              {"stock", success, 2s},
+              {"held", failure, 0s},
+              {"learned", success, 0s},
+              {"paused", Report::throttled(0s), 0s}};
+  std::vector<std::pair<std::string, Report>> reported;
+  for (const auto& row : rows) {
+    std::vector<std::string> texts(4);
+    for (std::string& text : texts) text = ticket(row.policy);
+    fleet.advance(row.delay);
+    for (const std::string& text : texts) {
+      EXPECT_EQ(fleet[0].report(text, row.report).status, TicketStatus::ok) << row.policy;
+      reported.emplace_back(text, row.report);
+    }
+  }
+  // The slots would have lapsed by now.
+  fleet.advance(2s);
+  for (const auto& [text, report] : reported) {
+    for (std::size_t node = 0; node < 3; ++node)
+      EXPECT_EQ(fleet[node].report(text, report), (Receipt{.status = TicketStatus::repeated}));
+  }
   fleet.settle();
   EXPECT_TRUE(fleet[0].check("stock"));
+}
+
+TEST_P(Tickets, ARepeatIsNoticedHoweverManyReportsComeBetween) {
+  const std::string first = ticket("stock");
+  fleet[0].report(first, failure);
+  for (store::TicketId other = 0; other < 70'000; ++other)
+    fleet[0].engine().seen_reports().probably_first(other);
+  EXPECT_EQ(fleet[0].report(first, failure).status, TicketStatus::repeated);
+}
+
+TEST_P(Tickets, OneThatWasMadeTextCountsOnceThoughItIsAlsoReportedAsItIs) {
+  const Decision decision = fleet[0].check("stock");
+  fleet[1].report(decision.ticket.detach(), failure);
+  fleet[0].finish(decision.ticket, failure);
+  fleet.settle();
+  EXPECT_TRUE(fleet[0].check("stock"));
+}
+
+TEST(Ticket, ASuccessAndOneThatWasNeverTextCostNoRoundTrip) {
+  Fleet fleet{shop, 1};
+  const std::int64_t before = fleet.redis().calls("evalsha");
+  fleet[0].report(fleet[0].check("stock").ticket.detach(), success);
+  fleet[0].call("stock", failure);
+  EXPECT_EQ(fleet.redis().calls("evalsha"), before);
+}
+
+TEST(Ticket, AFailureCountsOnceOnItsNodeWhileRedisIsAway) {
+  Fleet fleet{shop, 1};
+  fleet.kill_redis();
+  fleet.settle();
+  for (int i = 0; i < 2; ++i) {
+    const std::string text = fleet[0].check("stock").ticket.detach();
+    EXPECT_EQ(fleet[0].report(text, failure).status, TicketStatus::ok);
+    EXPECT_EQ(fleet[0].report(text, failure).status, TicketStatus::repeated);
+  }
+  EXPECT_EQ(fleet[0].check("stock").reason, Reason::open);
 }
 
 TEST_P(Tickets, ALapsedOneFreesOnlyWhatItStillHoldsButItsResultCounts) {

@@ -183,7 +183,10 @@ std::string doings_in(const Json& status) {
                  field(change, "name").empty() ? "rules" : subject_of(change), field(change, "event"),
                  field(change, "detail")});
   }
-  return keys.text() + orders.text() + changes.text();
+  const std::int64_t unlisted =
+      status.value("order_count", std::int64_t{0}) - std::ssize(status.at("orders"));
+  return keys.text() + orders.text() + (unlisted > 0 ? fmt::format("and {} older orders\n", unlisted) : "") +
+         changes.text();
 }
 
 std::string inspection_in(const Json& answer) {
@@ -216,7 +219,9 @@ std::string dead_jobs_in(const Json& answer) {
 std::string outcome_in(const Json& answer) {
   if (answer.contains("reset"))
     return subject_of(answer["reset"]) + " is reset" +
-           (answer.value("still_banned", false) ? ", but an order still bans it; unban lifts that" : "");
+           (answer.value("still_banned", false) ? ", but an order still bans it; unban lifts that" : "") +
+           (answer.value("still_tripped", false) ? ", but an order still forces it open; auto lifts that"
+                                                 : "");
   if (answer.contains("redriven")) {
     return fmt::format("{} put back{}", whole(answer, "redriven"),
                        answer.at("full") == true ? "; the queue has no room for the rest" : "");

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <utility>
+
+#include "algorithms/tally.hpp"
 #include "rules/limit_rule.hpp"
 
 namespace penstock::engine {
@@ -16,6 +18,8 @@ constexpr auto leader_lease = 550ms;
 constexpr auto time_between_readings = 90ms;
 /// A note is posted again this often, in case the board has lost it.
 constexpr auto time_between_notes = 1s;
+/// Until the other nodes have noticed a step of the clock too, the signals in their notes would seem silent.
+constexpr auto time_to_notice_a_step = 250ms;
 
 }  // namespace
 
@@ -63,10 +67,17 @@ void Adapter::regain_board() {
   if (role_ == Role::alone) role_ = Role::follower;
 }
 
+void Adapter::shift(algorithms::Micros step, Instant now) {
+  stepped_at_ = now;
+  governor_.shift(step);
+  written_ = algorithms::shifted(written_, step);
+  forgives_until_ = algorithms::shifted(forgives_until_, step);
+}
+
 void Adapter::post(const Signals& heard_here, Instant now, store::Posting& posting) {
   const bool leads = role_ == Role::leader;
   const bool has_news = leads && governor_.size() != size_posted_;
-  if (has_news || std::chrono::abs(now - version_) >= (leads ? time_between_rulings : leader_lease)) {
+  if (has_news || std::chrono::abs(now - written_) >= (leads ? time_between_rulings : leader_lease)) {
     posting.records.push_back({topic_, version_, Ruling{id_, governor_.position()}.text()});
     size_posted_ = governor_.size();
   }
@@ -85,7 +96,7 @@ void Adapter::post(const Signals& heard_here, Instant now, store::Posting& posti
 }
 
 void Adapter::hear_record(const store::Record& record, Instant now) {
-  version_ = record.version;
+  if (std::exchange(version_, record.version) != record.version) written_ = std::min(version_, now);
   const std::optional<Ruling> ruling = Ruling::parse(record.text);
   if (ruling && ruling->leader == id_) {
     if (std::exchange(role_, Role::leader) == Role::leader) return;
@@ -96,7 +107,7 @@ void Adapter::hear_record(const store::Record& record, Instant now) {
   }
   role_ = Role::follower;
   // What a fleet left long ago says nothing of the service today.
-  if (ruling && now - record.version < algorithms::Follower::hold) governor_.adopt(ruling->position);
+  if (ruling && now - written_ < algorithms::Follower::hold) governor_.adopt(ruling->position);
 }
 
 void Adapter::hear_notes(std::span<const std::string> notes, const Signals& heard_here, Instant now) {
@@ -121,7 +132,7 @@ void Adapter::hear_notes(std::span<const std::string> notes, const Signals& hear
   }
   counted_ = std::move(counted);
   for (auto& [signal, sources] : signals) sources.forget_silent(now);
-  governor_.follow(signals, now);
+  if (std::chrono::abs(now - stepped_at_) >= time_to_notice_a_step) governor_.follow(signals, now);
   governor_.learn(traffic, now);
 }
 

@@ -36,6 +36,8 @@ class Adapter {
   void hear_record(const store::Record& record, Instant now);
   void hear_notes(std::span<const std::string> notes, const Signals& heard_here, Instant now);
   void regain_board();
+  /// The clock has stepped.
+  void shift(algorithms::Micros step, Instant now);
 
   /// Brings size() up to date, and returns whether it changed.
   bool refresh(Instant now);
@@ -61,11 +63,14 @@ class Adapter {
   Instant forgives_until_{};
 
   Role role_ = Role::follower;
-  Instant version_{};  ///< Of the record, which is also when it was written.
+  Instant version_{};  ///< Of the record.
+  /// When the record was written. Its version says so, unless the clock has stepped back and left it ahead.
+  Instant written_{};
   rules::Size size_posted_{};
   std::string note_posted_;
   Instant note_posted_at_{};
   Instant notes_read_at_{};
+  Instant stepped_at_{};
 
   /// The totals that have been learned from: this node's, and each other witness's.
   algorithms::Traffic own_counted_{};

@@ -9,6 +9,7 @@
 #include <set>
 #include <utility>
 
+#include "algorithms/tally.hpp"
 #include "engine/adapt/adapter.hpp"
 #include "engine/adapt/machine_watch.hpp"
 #include "engine/chance.hpp"
@@ -57,6 +58,24 @@ struct Adapters::State {
   std::uint64_t machine_source = 0;
   std::set<std::string_view> unreadable;
   std::unique_ptr<MachineWatch> watch;
+  std::vector<std::pair<LogLevel, std::string>> unlogged;
+};
+
+/// Holds the mutex, and writes the log only after releasing it, so that a slow log holds up no other request.
+class Adapters::Lock {
+ public:
+  explicit Lock(Adapters& adapters) : adapters_(adapters), lock_(adapters.mutex_) {}
+  Lock(const Lock&) = delete;
+  Lock& operator=(const Lock&) = delete;
+  ~Lock() {
+    const auto lines = std::exchange(adapters_.state_->unlogged, {});
+    lock_.unlock();
+    for (const auto& [level, line] : lines) adapters_.log_(level, line);
+  }
+
+ private:
+  Adapters& adapters_;
+  std::unique_lock<std::mutex> lock_;
 };
 
 Adapters::Adapters(const FleetClock& clock, store::Census* census, Log log)
@@ -70,7 +89,7 @@ Adapters::~Adapters() { state_->watch.reset(); }
 void Adapters::install(const rules::Rulebook& book) {
   // Its thread may be waiting for the lock, so it goes after that does.
   std::unique_ptr<MachineWatch> unwanted;
-  const std::scoped_lock lock{mutex_};
+  const Lock lock{*this};
   State& state = *state_;
   auto old = std::exchange(state.adapters, {});
   Signals old_signals = std::exchange(state.signals, {});
@@ -103,7 +122,7 @@ const Adapters::Glimpse& Adapters::glimpse(rules::Name limit) {
   if (known.generation == generation_.load(std::memory_order_acquire) && known.name_id == limit.id)
     return known;
 
-  const std::scoped_lock lock{mutex_};
+  const Lock lock{*this};
   known = {generation_, limit.id, {}, {}, {}};
   if (const auto found = state_->adapters.find(limit.text); found != state_->adapters.end()) {
     const Adapter& adapter = found->second;
@@ -122,7 +141,7 @@ rules::Size Adapters::size_of(const rules::Limit& limit) {
 
 std::vector<Standing> Adapters::standings() {
   catch_up_if_due();
-  const std::scoped_lock lock{mutex_};
+  const Lock lock{*this};
   std::vector<Standing> all;
   for (const auto& [name, adapter] : state_->adapters)
     all.push_back({adapter.name, adapter.governor().size(), adapter.governor().signals()});
@@ -133,7 +152,7 @@ std::optional<Adapters::Refusal> Adapters::signal(std::string_view name, std::st
                                                   double value) {
   if (name == rules::latency_signal)
     return Refusal{false, "latency is not pushed: it comes from reports on tickets"};
-  const std::scoped_lock lock{mutex_};
+  const Lock lock{*this};
   if (!state_->signals.contains(name)) return Refusal{true, "no limit adapts to a signal " + quote(name)};
   if (is_of_the_machine(name) && clock_.is_real()) {
     return Refusal{false,
@@ -150,12 +169,13 @@ std::optional<Adapters::Refusal> Adapters::signal(std::string_view name, std::st
 }
 
 void Adapters::hear_machine(std::string_view signal, std::optional<double> value) {
-  const std::scoped_lock lock{mutex_};
+  const Lock lock{*this};
   if (!state_->signals.contains(signal)) return;
   if (value) {
     take(signal, state_->machine_source, *value);
   } else if (state_->unreadable.insert(signal).second) {
-    log_(LogLevel::error, fmt::format("{} cannot be read from /proc, so that signal is silent", signal));
+    state_->unlogged.emplace_back(
+        LogLevel::error, fmt::format("{} cannot be read from /proc, so that signal is silent", signal));
   }
 }
 
@@ -198,7 +218,7 @@ void Adapters::note_decision(const Stub& stub, const Decision& decision) {
 
 void Adapters::note_report(const Stub& stub, const Report& report, Instant now) {
   catch_up_if_due();
-  const Micros age = now - stub.turn.value_or(now);
+  const Micros age = clock_.age_of(stub.turn.value_or(now), now);
   for (const Lesson::Pupil& pupil : stub.lesson->pupils) {
     if (Totals* const totals = glimpse(pupil.limit).totals.get()) totals->count_report(report, age);
   }
@@ -209,7 +229,7 @@ void Adapters::catch_up_if_due() {
   const Instant now = clock_.roughly_now();
   if (std::chrono::abs(now - steered_at_.load(std::memory_order_relaxed)) < Upkeep::time_between_rounds)
     return;
-  const std::scoped_lock lock{mutex_};
+  const Lock lock{*this};
   catch_up(clock_.now());
 }
 
@@ -242,12 +262,13 @@ void Adapters::refresh(Instant now) {
     generation_ = ++last_generation;
     // One that learns moves all the time.
     if (adapter.size().amount() != before && !adapter.governor().learns())
-      log_(LogLevel::info, fmt::format("limit {} is now {}", quote(name), rules::size_text(adapter.size())));
+      state_->unlogged.emplace_back(
+          LogLevel::info, fmt::format("limit {} is now {}", quote(name), rules::size_text(adapter.size())));
   }
 }
 
 bool Adapters::post(store::Posting& posting) {
-  const std::scoped_lock lock{mutex_};
+  const Lock lock{*this};
   State& state = *state_;
   if (state.adapters.empty()) return false;
   const Instant now = clock_.now();
@@ -262,8 +283,16 @@ bool Adapters::post(store::Posting& posting) {
   return true;
 }
 
+void Adapters::shift(Micros step) {
+  const Lock lock{*this};
+  for (auto& [name, sources] : state_->signals) {
+    for (auto& [source, word] : sources.words) word.at = algorithms::shifted(word.at, step);
+  }
+  for (auto& [name, adapter] : state_->adapters) adapter.shift(step, clock_.now());
+}
+
 void Adapters::hear(const store::Posting& posting, const std::optional<store::News>& news) {
-  const std::scoped_lock lock{mutex_};
+  const Lock lock{*this};
   State& state = *state_;
   if (state.adapters.empty()) return;
   const Instant now = clock_.now();

@@ -54,10 +54,13 @@ class Adapters {
   /// Returns whether it wants news even if nobody has anything to post.
   bool post(store::Posting& posting);
   void hear(const store::Posting& posting, const std::optional<store::News>& news);
+  /// The clock has stepped.
+  void shift(algorithms::Micros step);
 
  private:
   struct Glimpse;
   struct State;
+  class Lock;
 
   const Glimpse& glimpse(rules::Name limit);
   void catch_up_if_due();

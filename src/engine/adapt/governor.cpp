@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 
+#include "algorithms/tally.hpp"
 #include "rules/adapt.hpp"
 #include "rules/limit_rule.hpp"
 
@@ -25,6 +26,13 @@ std::int64_t least_cost(const LimitRule& rule) {
 std::int64_t power_of_two_within(double count) {
   return static_cast<std::int64_t>(
       std::bit_floor(static_cast<std::uint64_t>(std::clamp(count, 2.0, double{algorithms::max_count}))));
+}
+
+template <class Change>
+void change_times(algorithms::Follower::State& state, const Change& change) {
+  for (Instant* time : {&state.heard, &state.changed, &state.wavered}) *time = change(*time);
+  if (!state.calm) return;
+  for (Instant* time : {&state.calm->since, &state.calm->near_edge}) *time = change(*time);
 }
 
 }  // namespace
@@ -80,9 +88,19 @@ void Governor::go_alone(std::int64_t nodes) {
   most_alone_ = learned();
 }
 
+void Governor::shift(algorithms::Micros step) {
+  for (Position::Part& part : position_.parts)
+    change_times(part.state, [&](Instant time) { return algorithms::shifted(time, step); });
+  pressed_at_ = algorithms::shifted(pressed_at_, step);
+  // Its sample would span the step.
+  learner_.reset();
+}
+
 void Governor::follow(const Signals& signals, Instant now) {
   for (std::size_t i = 0; i < followers_.size(); ++i) {
     Position::Part& part = position_.parts[i];
+    // Another node may have reached this position before the clock stepped back.
+    change_times(part.state, [&](Instant time) { return std::min(time, now); });
     const auto found = signals.find(part.signal);
     const auto reading = found != signals.end() ? found->second.reading() : std::nullopt;
     part.sources = reading ? std::ssize(found->second.words) : 0;

@@ -21,6 +21,8 @@ class Governor {
   /// From now until the next adopt, the traffic that it is told of is that of one node among so many. Nodes
   /// that cannot dip together cannot see the baseline, so it never learns its way above the present size.
   void go_alone(std::int64_t nodes);
+  /// The clock has stepped.
+  void shift(algorithms::Micros step);
 
   void follow(const Signals& signals, Instant now);
   void learn(const algorithms::Traffic& traffic, Instant now);

@@ -24,6 +24,8 @@ std::string in_words(const algorithms::Grounds& grounds) {
       return fmt::format("{} of {} probes failed", failures, calls);
     case Cause::probes_passed:
       return fmt::format("{} of {} probes succeeded", calls - failures, calls);
+    case Cause::reset:
+      return "an operator reset it";
     case Cause::none:
       break;
   }

@@ -6,6 +6,7 @@
 #include "engine/breakers/format.hpp"
 #include "engine/chance.hpp"
 #include "engine/fields.hpp"
+#include "engine/fleet_clock.hpp"
 
 namespace penstock::engine {
 namespace {
@@ -35,6 +36,7 @@ bool outranks(const BreakerState& ours, const BreakerState& theirs) {
 }  // namespace
 
 Circuit::Admission Circuit::admit(const Context& context, bool looks) {
+  if (looking_up_ && !state_.open && !own()) return {.epoch = any_epoch};
   // A reload may have changed what the probes so far amount to.
   hear_of_probes(context, state_.epoch, ended_probes_);
   const Instant probing = state_.until + (stands_back_ && !own() ? head_start : 0us);
@@ -73,9 +75,10 @@ void Circuit::weigh(const Context& context, bool failed) {
 
 void Circuit::throttle(const Context& context, std::uint64_t epoch, std::optional<Micros> pause) {
   BreakerState next = context.settings.throttled(state_, pause, context.now);
-  if (epoch != state_.epoch) {
+  if (!is_current(epoch)) {
     // Calls that were under way together are throttled together, and the longest pause is the one to keep.
-    const bool same_pause = epoch == epoch_before_ && state_.grounds.cause == algorithms::Cause::throttled &&
+    const bool same_pause = (epoch == epoch_before_ || epoch == any_epoch) &&
+                            state_.grounds.cause == algorithms::Cause::throttled &&
                             context.now < state_.until;
     if (!same_pause || next.until <= state_.until) return;
     next.epoch = state_.epoch;
@@ -93,11 +96,16 @@ void Circuit::hear_of_probes(const Context& context, std::uint64_t epoch, algori
 void Circuit::post(const Context& context, const rules::KeyId& key, const rules::Breaker& breaker,
                    store::Posting& posting) {
   if (record_lapsed(context.now)) adopt({}, Instant{}, context.now);
-  if (returning() && context.linked &&
+  bring_out_of_the_future(context.now);
+  if (returning() && context.linked && !looking_up_ &&
       context.settings.admitted(state_, context.now).millionths == Share::whole) {
     rejoin();
   }
-  if (proposed()) posting.records.push_back({key, version_, SharedState{breaker.name.text, state_}.text()});
+  if (proposed()) {
+    posting.records.push_back({key, version_, SharedState{breaker.name.text, state_}.text()});
+  } else if (looking_up_) {
+    posting.records.push_back({key});
+  }
 
   const bool read_others = wants_others(context);
   if (!note_due_ && !read_others) return;
@@ -141,7 +149,9 @@ void Circuit::judge(const Context& context, std::span<const std::string> others_
   std::vector<Evidence> nodes(1);
   for (const std::string& note : others_notes) {
     const std::optional<algorithms::Tally> tally = tally_in(note, state_.epoch);
-    if (!tally) continue;
+    // A note from before the clock stepped back would hide every later streak behind its last success.
+    if (!tally || std::max(tally->last_success, tally->streak.last) > context.now + FleetClock::least_step)
+      continue;
     nodes.push_back(Evidence::of(*tally, context.now, settings.window));
     if (tally_.break_streak(tally->last_success)) note_due_ = true;
   }
@@ -163,11 +173,61 @@ void Circuit::adopt(const BreakerState& shared, Instant version, Instant now) {
   const bool same_epoch = shared.epoch == shared_.epoch;
   shared_ = shared;
   version_ = version;
-  if ((own() && same_epoch) || (proposed() && outranks(state_, shared))) return;
-  const bool was_sick = own() && state_.open;
-  standing_ = Standing::agreed;
-  install(shared);
-  stands_back_ |= was_sick;
+  const bool is_older = standing_ == Standing::agreed ? !shared.open : shared.since < state_.since;
+  if (std::exchange(looking_up_, false) && is_older) {
+    resume_from(shared);
+  } else if (!(own() && same_epoch) && !(proposed() && outranks(state_, shared))) {
+    const bool was_sick = own() && state_.open;
+    standing_ = Standing::agreed;
+    install(shared);
+    stands_back_ |= was_sick;
+  }
+  bring_out_of_the_future(now);
+}
+
+/// The record is the one that this node had dropped, so what the circuit has seen since comes after it.
+void Circuit::resume_from(const BreakerState& shared) {
+  if (standing_ == Standing::agreed) {
+    state_ = shared;
+    ramping_ = true;
+    note_due_ |= !tally_.window.slices.empty();
+    return;
+  }
+  epoch_before_ = shared.epoch;
+  if (proposed()) state_.epoch += shared.epoch;
+}
+
+/// A state from the future was made before the clock stepped back, by how much nobody here knows. It starts
+/// again now, and so lasts for at most its own length.
+void Circuit::bring_out_of_the_future(Instant now) {
+  if (state_.since <= now + FleetClock::least_step) return;
+  state_.shift(now - state_.since);
+  if (!own()) standing_ = Standing::proposed;
+}
+
+void Circuit::shift(Micros step, Instant now) {
+  // The record must change too, or a node that starts later would take its times as they stand.
+  if (standing_ == Standing::agreed && (state_.open || state_.since > now)) standing_ = Standing::proposed;
+  state_.shift(step);
+  shared_.shift(step);
+  tally_.shift(step);
+  next_review_ = algorithms::shifted(next_review_, step);
+  note_due_ |= !tally_.window.slices.empty();
+}
+
+void Circuit::reset(const Context& context, Instant asked, bool in_a_fleet) {
+  const bool refuses =
+      state_.open || context.settings.admitted(state_, context.now).millionths < Share::whole;
+  if (!refuses || state_.since > asked) return;
+  if (in_a_fleet) {
+    // Every node proposes the same epoch, whatever state of its own it was in.
+    const BreakerState next = (own() ? shared_ : state_).after_reset(context.now);
+    standing_ = Standing::proposed;
+    install(next);
+  } else {
+    change(state_.after_reset(context.now), false);
+  }
+  stands_back_ = false;
 }
 
 void Circuit::board_lost_state(Instant now) {
@@ -183,7 +243,17 @@ bool Circuit::spent(Instant now, Micros window) const {
   // A threshold alone need not be kept: the next proposal would fail, and bring it back.
   if (shared_.epoch != 0 && !record_lapsed(now)) return false;
   const Micros memory = state_.epoch != 0 || tally_.streak.failures > 0 ? window + streak_memory : window;
-  return std::max({tally_.last_success, tally_.streak.last, state_.since, state_.until}) + memory <= now;
+  return last_active() + memory <= now;
+}
+
+bool Circuit::evictable(Instant now, Micros window, Micros ramp) const {
+  if (proposed()) return false;
+  if (state_.open) return state_.until <= now;
+  return state_.since + ramp <= now && tally_.window.total(now, window).failures == 0;
+}
+
+Instant Circuit::last_active() const {
+  return std::max({tally_.last_success, tally_.streak.last, state_.since, state_.until});
 }
 
 void Circuit::change(BreakerState next, bool for_the_fleet) {

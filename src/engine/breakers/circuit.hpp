@@ -20,6 +20,10 @@ class Circuit {
  public:
   using Micros = algorithms::Micros;
 
+  /// The epoch of a ticket from a closed circuit that had yet to look up its record. It counts in any closed
+  /// state.
+  static constexpr std::uint64_t any_epoch = UINT64_MAX;
+
   /// What each call needs to know of the world.
   struct Context {
     const algorithms::Breaker& settings;
@@ -36,13 +40,13 @@ class Circuit {
   };
 
   /// Whether admit would let any call through, whatever the time.
-  [[nodiscard]] bool admits_all() const { return !state_.open && !ramping_; }
+  [[nodiscard]] bool admits_all() const { return !state_.open && !ramping_ && !looking_up_; }
   /// A look leaves no trace.
   Admission admit(const Context& context, bool looks);
 
   // Each does nothing unless the state of that epoch still holds.
   void count(const Context& context, std::uint64_t epoch, bool failed) {
-    if (epoch != state_.epoch || state_.open) return;
+    if (state_.open || !is_current(epoch)) return;
     tally_.add(failed, context.now, context.settings.window);
     note_due_ = true;
     if (failed || suspect_ || context.now >= next_review_) weigh(context, failed);
@@ -54,8 +58,13 @@ class Circuit {
 
   // Its part in an exchange with the board.
   [[nodiscard]] bool has_business() const {
-    return note_due_ || standing_ == Standing::proposed || watching_since_ || probes_asked_ || returning();
+    return note_due_ || standing_ == Standing::proposed || watching_since_ || probes_asked_ || returning() ||
+           looking_up_;
   }
+  /// For a new circuit that may have a record which this node has dropped. Its next exchange asks for the
+  /// record, and meanwhile it is closed and counts the results of any epoch.
+  void begin_lookup() { looking_up_ = true; }
+  void end_lookup() { looking_up_ = false; }
   void post(const Context& context, const rules::KeyId& key, const rules::Breaker& breaker,
             store::Posting& posting);
   /// Whether to ask how the probes are going, in case a node died between ending the last and saying so.
@@ -65,6 +74,11 @@ class Circuit {
   void adopt(const algorithms::BreakerState& shared, Instant version, Instant now);
   void board_lost_state(Instant now);
 
+  /// Closes it, unless it has changed since the operator asked at `asked`.
+  void reset(const Context& context, Instant asked, bool in_a_fleet);
+  /// The clock has stepped back by `-step`. What is left of an opening or a ramp keeps its length.
+  void shift(Micros step, Instant now);
+
   [[nodiscard]] const algorithms::BreakerState& state() const { return state_; }
   [[nodiscard]] algorithms::Counts window(Instant now, Micros span) const {
     return tally_.window.total(now, span);
@@ -73,14 +87,24 @@ class Circuit {
   [[nodiscard]] bool proposed() const { return standing_ == Standing::proposed; }
   /// Whether a new circuit would do just as well.
   [[nodiscard]] bool spent(Instant now, Micros window) const;
+  /// Whether it may be dropped for want of room: it refuses no call, has no failure in its window, and has
+  /// nothing to propose.
+  [[nodiscard]] bool evictable(Instant now, Micros window, Micros ramp) const;
+  [[nodiscard]] Instant last_active() const;
+  [[nodiscard]] bool has_record() const { return version_ != Instant{}; }
 
  private:
   enum class Standing : std::uint8_t { agreed, proposed, own };
 
+  [[nodiscard]] bool is_current(std::uint64_t epoch) const {
+    return epoch == state_.epoch || (!state_.open && (looking_up_ || epoch == any_epoch));
+  }
   [[nodiscard]] bool returning() const { return own() && !state_.open; }
   [[nodiscard]] bool record_lapsed(Instant now) const;
   void weigh(const Context& context, bool failed);
   void rejoin();
+  void resume_from(const algorithms::BreakerState& shared);
+  void bring_out_of_the_future(Instant now);
   bool wants_others(const Context& context);
   void change(algorithms::BreakerState next, bool for_the_fleet);
   void install(const algorithms::BreakerState& next);
@@ -90,6 +114,7 @@ class Circuit {
   Instant next_review_{};
   Standing standing_ = Standing::agreed;
   bool ramping_ = false;
+  bool looking_up_ = false;
   bool note_due_ = false;
   bool probes_asked_ = false;
   bool review_due_ = false;

@@ -8,6 +8,7 @@
 
 #include "engine/fields.hpp"
 #include "engine/planner.hpp"
+#include "rules/limit_rule.hpp"
 #include "rules/quantities.hpp"
 
 namespace penstock::engine {
@@ -34,6 +35,13 @@ std::optional<rules::Size> read_size(FieldReader& in) {
 }
 
 }  // namespace
+
+bool Order::keeps_counters(const rules::Size& size, const rules::Limit& limit) {
+  const LimitRule& rule = limit.rule;
+  if (size.concurrency || rule.concurrency) return size.concurrency && rule.concurrency;
+  return rules::is_bucket(rule) || !rules::counts(size.rate) || !rules::counts(rule.rate) ||
+         size.rate.period == rule.rate.period;
+}
 
 std::optional<Order> Order::of(const store::Pin& pin) {
   FieldReader in{pin.text};
@@ -100,8 +108,7 @@ bool Order::fits(const rules::Rulebook& book) const {
   }
   const rules::Limit* limit = book.limit(rule);
   if (limit == nullptr || !has_its_key(limit->per)) return false;
-  return kind == Kind::ban ? !limit->rule.shadow
-                           : size.concurrency.has_value() == limit->rule.concurrency.has_value();
+  return kind == Kind::ban ? !limit->rule.shadow : keeps_counters(size, *limit);
 }
 
 std::string Order::effect() const {

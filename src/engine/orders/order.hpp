@@ -23,6 +23,9 @@ struct Order {
   /// The numbers are stored.
   enum class Kind : std::uint8_t { set = 0, ban = 1, trip = 2, force_close = 3 };
 
+  /// Whether a limit can be given that size and keep what its keys have used. A window with another period
+  /// has other counters, so every key would start afresh.
+  static bool keeps_counters(const rules::Size& size, const rules::Limit& limit);
   /// Empty if it is not an order that this release knows.
   static std::optional<Order> of(const store::Pin& pin);
   /// How orders name a limit's key. Unlike its counter's name, this outlasts a change of algorithm.

@@ -1,10 +1,8 @@
 #include "engine/orders/orders.hpp"
 
-#include <absl/container/flat_hash_map.h>
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
 #include <utility>
 
 #include "rules/quantities.hpp"
@@ -13,226 +11,206 @@
 namespace penstock::engine {
 namespace {
 
-using store::Pinning;
-using store::Pins;
+using OrderPointer = std::shared_ptr<const Order>;
 
-/// Shared by all engines, so that a serial names one table of one engine.
-std::atomic<std::uint64_t> last_table_serial{0};
-
-std::optional<Orders::Injunction> injunction_of(const Order* order, Instant now) {
-  if (order == nullptr || !order->holds_at(now)) return std::nullopt;
+std::optional<Orders::Injunction> injunction_of(const OrderPointer& order, Instant now) {
+  if (!order || !order->holds_at(now)) return std::nullopt;
   if (!order->until) return Orders::Injunction{order->kind};
   return Orders::Injunction{order->kind, std::chrono::ceil<std::chrono::milliseconds>(*order->until - now)};
 }
 
 }  // namespace
 
-struct Orders::Table {
-  /// The orders on one key, or on every key of a rule.
-  struct Docket {
-    const Order* size = nullptr;
-    const Order* ban = nullptr;
-    const Order* phase = nullptr;
-
-    void file(const Order& order) {
-      if (order.kind == Order::Kind::set) {
-        size = &order;
-      } else {
-        (order.kind == Order::Kind::ban ? ban : phase) = &order;
-      }
-    }
-  };
-
-  struct OnRule {
-    Docket every_key;
-    absl::flat_hash_map<rules::KeyId, Docket> by_key;
-  };
-
-  explicit Table(Pins listed) : version(listed.version), pins(std::move(listed.all)) {
-    for (const store::Pin& pin : pins) {
-      if (pin.until != Instant{}) first_end = std::min(first_end, pin.until);
-      std::optional<Order> read = Order::of(pin);
-      if (!read) continue;
-      const Order& order = by_name[pin.name] = std::move(*read);
-      OnRule& rule = by_rule[rules::intern(order.rule).id];
-      (order.key ? rule.by_key[*order.key] : rule.every_key).file(order);
-    }
-  }
-
-  std::uint64_t serial = ++last_table_serial;
-  Instant version;
-  /// With those of later releases, which a restore must not lose.
-  std::vector<store::Pin> pins;
-  Instant first_end = Instant::max();
-  std::map<std::string, Order> by_name;
-  absl::flat_hash_map<std::size_t, OnRule> by_rule;
-};
-
-Orders::Orders(FleetClock& clock, Journal& journal, Log log)
-    : clock_(clock), journal_(journal), log_(std::move(log)), table_(std::make_shared<const Table>(Pins{})) {
-  serial_ = table_->serial;
-}
+Orders::Orders(FleetClock& clock, bool shared, Journal& journal, store::Incidents& incidents, Log log,
+               NoticeCallback on_notice)
+    : clock_(clock),
+      journal_(journal),
+      incidents_(incidents),
+      log_(std::move(log)),
+      on_notice_(std::move(on_notice)),
+      known_(!shared) {}
 
 Orders::Ruling Orders::on(const rules::Limit& limit, std::string_view values) const {
-  const Table& orders = table();
-  const auto rule = orders.by_rule.find(limit.name.id);
-  if (rule == orders.by_rule.end()) return {};
-  const auto& [every_key, by_key] = rule->second;
-  const auto own =
-      values.empty() || by_key.empty() ? by_key.end() : by_key.find(Order::key_of(limit, values));
-  const Table::Docket for_key = own == by_key.end() ? Table::Docket{} : own->second;
-
-  const Instant now = clock_.roughly_now();
-  Ruling ruling{.ban = injunction_of(for_key.ban, now)};
-  for (const Order* order : {every_key.size, for_key.size}) {
-    // A reload may have turned a rate into a concurrency.
-    if (order != nullptr && order->holds_at(now) &&
-        order->size.concurrency.has_value() == limit.rule.concurrency.has_value()) {
-      ruling.size = order->size;
-    }
-  }
+  const OrderIndex::OnRule* rule = index_.on(limit.name);
+  if (rule == nullptr) return {};
+  const algorithms::Micros ahead = skew();
+  const Instant now = clock_.roughly_now() + ahead;
+  Ruling ruling;
+  const auto take_size = [&](const OrderPointer& order) {
+    // A reload may have turned a rate into a concurrency, or changed a window's period.
+    if (order && order->holds_at(now) && Order::keeps_counters(order->size, limit)) ruling.size = order->size;
+  };
+  take_size(rule->every_key.size);
+  if (values.empty() || !rule->has_keys) return ruling;
+  index_.on(limit.name, Order::key_of(limit, values), [&](const OrderIndex::Docket& own) {
+    take_size(own.size);
+    ruling.ban = injunction_of(own.ban, now);
+  });
   return ruling;
 }
 
 std::optional<Orders::Injunction> Orders::on(const rules::Breaker& breaker,
                                              const rules::KeyId& circuit) const {
-  const Table& orders = table();
-  const auto rule = orders.by_rule.find(breaker.name.id);
-  if (rule == orders.by_rule.end()) return std::nullopt;
-  const auto& [every_key, by_key] = rule->second;
-  const Instant now = clock_.roughly_now();
-  const auto own = by_key.find(circuit);
-  const auto for_key = injunction_of(own == by_key.end() ? nullptr : own->second.phase, now);
-  return for_key ? for_key : injunction_of(every_key.phase, now);
+  const OrderIndex::OnRule* rule = index_.on(breaker.name);
+  if (rule == nullptr) return std::nullopt;
+  const algorithms::Micros ahead = skew();
+  const Instant now = clock_.roughly_now() + ahead;
+  std::optional<Injunction> for_key;
+  if (rule->has_keys)
+    index_.on(breaker.name, circuit,
+              [&](const OrderIndex::Docket& own) { for_key = injunction_of(own.phase, now); });
+  return for_key ? for_key : injunction_of(rule->every_key.phase, now);
 }
 
 std::optional<Order> Orders::find(const std::string& name) const {
-  const std::shared_ptr<const Table> orders = current();
-  const auto found = orders->by_name.find(name);
-  if (found == orders->by_name.end() || !found->second.holds_at(clock_.now())) return std::nullopt;
-  return found->second;
+  const std::scoped_lock lock{mutex_};
+  const PinTable::Entry* entry = table_.find(name);
+  if (entry == nullptr || !entry->order || !entry->order->holds_at(pin_time())) return std::nullopt;
+  return by_the_fleets_clock(*entry->order);
 }
 
-std::vector<Order> Orders::in_force() const {
-  const std::shared_ptr<const Table> orders = current();
-  const Instant now = clock_.now();
-  std::vector<Order> all;
-  for (const auto& [name, order] : orders->by_name) {
-    if (order.holds_at(now)) all.push_back(order);
+std::vector<Order> Orders::in_force(std::size_t most) const {
+  std::vector<OrderPointer> found;
+  {
+    const std::scoped_lock lock{mutex_};
+    const Instant now = pin_time();
+    for (const auto& [name, entry] : table_.entries()) {
+      if (entry.order && entry.order->holds_at(now)) found.push_back(entry.order);
+    }
   }
-  std::ranges::stable_sort(all, std::greater{}, &Order::given);
+  if (found.size() > most) {
+    std::ranges::nth_element(found, found.begin() + static_cast<std::ptrdiff_t>(most), std::greater{},
+                             [](const OrderPointer& order) {
+                               return std::pair{!order->key, order->given};
+                             });
+    found.resize(most);
+  }
+  std::ranges::stable_sort(found, std::greater{}, [](const OrderPointer& order) { return order->given; });
+  std::vector<Order> all;
+  all.reserve(found.size());
+  for (const OrderPointer& order : found) all.push_back(by_the_fleets_clock(*order));
   return all;
 }
 
-void Orders::change(std::vector<store::Pin> pins, store::Board* board, const Callback& done) {
-  if (board == nullptr) {
-    done(change_here(pins));
-  } else {
-    ask(*board, {Pinning::Intent::change, current()->version, std::move(pins)}, done);
+std::size_t Orders::count(Order::Kind kind) const {
+  const std::scoped_lock lock{mutex_};
+  return table_.count(static_cast<std::uint8_t>(kind));
+}
+
+Instant Orders::last_reset(rules::Name breaker, const rules::KeyId& circuit) const {
+  const std::scoped_lock lock{mutex_};
+  Instant last{};
+  if (table_.count(static_cast<std::uint8_t>(Notice::Kind::breaker_reset)) == 0) return last;
+  for (const std::vector<rules::KeyId>& keys : {std::vector<rules::KeyId>{}, std::vector{circuit}}) {
+    const PinTable::Entry* entry =
+        table_.find(Notice{Notice::Kind::breaker_reset, std::string{breaker.text}, keys}.name());
+    if (const auto notice = entry != nullptr ? Notice::of(entry->pin) : std::nullopt)
+      last = std::max(last, notice->given - skew());
   }
+  return last;
+}
+
+void Orders::change(std::vector<store::Pin> pins, store::Board* board, const Callback& done,
+                    std::size_t most_of_a_kind) {
+  const auto finish = [this, done, most_of_a_kind](Outcome outcome) {
+    if (outcome == Outcome::full) {
+      incidents_.note(store::Incident::orders_full, [&] {
+        return fmt::format("an order was refused, as there are {} of its kind already", most_of_a_kind);
+      });
+    }
+    done(outcome);
+  };
+  if (board == nullptr) {
+    finish(change_here(pins, most_of_a_kind));
+    return;
+  }
+  for (store::Pin& pin : pins) {
+    if (pin.until != Instant{}) pin.until += skew();
+  }
+  const auto intent = pins.empty() ? store::Pinning::Intent::poll : store::Pinning::Intent::change;
+  ask(*board, {.intent = intent, .pins = std::move(pins), .most_of_a_kind = most_of_a_kind}, false, finish);
 }
 
 void Orders::poll(store::Board* board) {
   const Instant now = clock_.now();
   if (polling_ || (polled_at_ && std::chrono::abs(now - *polled_at_) < time_between_polls)) return;
   polled_at_ = now;
-  const std::shared_ptr<const Table> orders = current();
-  const bool some_ended = orders->first_end <= now;
-  if (board != nullptr) {
-    polling_ = true;
-    ask(*board, {some_ended ? Pinning::Intent::change : Pinning::Intent::poll, orders->version},
-        [this](Outcome /*tried again soon*/) { polling_ = false; });
-  } else if (some_ended) {
-    change_here({});
+  change_here({}, 0);
+  if (board == nullptr) return;
+  polling_ = true;
+  ask(*board, {}, true, [this](Outcome outcome) { end_poll(outcome); });
+}
+
+Instant Orders::pin_time() const {
+  // In this order, a step of the clock in between can only make the result early.
+  const algorithms::Micros ahead = skew();
+  return clock_.now() + ahead;
+}
+
+Order Orders::by_the_fleets_clock(Order order) const {
+  if (order.until) *order.until -= skew();
+  return order;
+}
+
+Orders::Outcome Orders::change_here(const std::vector<store::Pin>& pins, std::size_t most_of_a_kind) {
+  Changes changes;
+  std::unique_lock lock{mutex_};
+  drop_ended(changes);
+  const bool has_room = table_.has_room(pins, most_of_a_kind);
+  if (has_room) {
+    for (const store::Pin& pin : pins) apply(pin, changes);
+  }
+  lock.unlock();
+  tell(changes);
+  return has_room ? Outcome::done : Outcome::full;
+}
+
+void Orders::drop_ended(Changes& changes) {
+  const Instant now = pin_time();
+  while (const PinTable::Entry* entry = table_.first_ended(now)) apply({entry->pin.name}, changes);
+}
+
+void Orders::apply(const store::Pin& pin, Changes& changes) {
+  const PinTable::Entry* entry = table_.find(pin.name);
+  if (entry != nullptr && entry->pin == pin) {
+    table_.confirm(pin.name);
+    return;
+  }
+  const Instant now = pin_time();
+  const bool stands = !pin.text.empty() && (pin.until == Instant{} || pin.until > now);
+  const OrderPointer old = entry != nullptr ? entry->order : nullptr;
+  std::optional<Order> read = Order::of(pin);
+  if (read) changes.orders.push_back({by_the_fleets_clock(*read), ""});
+  const OrderPointer order = read ? std::make_shared<const Order>(std::move(*read)) : nullptr;
+
+  table_.apply(pin, order);
+  if (order) {
+    index_.set(*order, order);
+  } else if (old) {
+    index_.set(*old, nullptr);
+    changes.orders.push_back({*old, old->holds_at(now) ? "lifted" : "expired"});
+  }
+  if (std::optional<Notice> notice = stands ? Notice::of(pin) : std::nullopt) {
+    notice->given -= skew();
+    changes.notices.push_back(std::move(*notice));
   }
 }
 
-const Orders::Table& Orders::table() const {
-  thread_local std::shared_ptr<const Table> at_hand;
-  if (!at_hand || at_hand->serial != serial_.load(std::memory_order_acquire)) at_hand = current();
-  return *at_hand;
-}
-
-std::shared_ptr<const Orders::Table> Orders::current() const {
-  const std::scoped_lock lock{table_mutex_};
-  return table_;
-}
-
-Orders::Outcome Orders::change_here(const std::vector<store::Pin>& pins) {
-  const std::scoped_lock lock{adoption_mutex_};
-  Pins next{.now = clock_.now(), .all = current()->pins};
-  for (const store::Pin& pin : pins) {
-    std::erase_if(next.all, [&](const store::Pin& old) { return old.name == pin.name; });
-    if (!pin.text.empty()) next.all.push_back(pin);
-  }
-  std::erase_if(next.all,
-                [&](const store::Pin& pin) { return pin.until != Instant{} && pin.until <= next.now; });
-  if (next.all.size() > store::Pin::max_on_a_board) return Outcome::full;
-  adopt(std::move(next));
-  return Outcome::done;
-}
-
-void Orders::ask(store::Board& board, const Pinning& pinning, const Callback& done) {
-  const auto hear = [this, &board, pinning, done, asked = clock_.now()](std::optional<Pins> pins) {
-    if (!pins || pins->outcome == Pins::Outcome::full) {
-      done(pins ? Outcome::full : Outcome::unanswered);
-      return;
-    }
-    if (pinning.intent == Pinning::Intent::poll) clock_.correct(asked, pins->now);
-    if (pins->outcome == Pins::Outcome::behind) {
-      log_(LogLevel::error, "Redis has lost operators' orders, and this node is putting them back");
-      const std::shared_ptr<const Table> orders = current();
-      ask(board, {Pinning::Intent::restore, orders->version, orders->pins},
-          [this, &board, pinning, done](Outcome restored) {
-            if (restored != Outcome::done) {
-              done(restored);
-              return;
-            }
-            ask(board, pinning, done);
-          });
-      return;
-    }
-    if (pins->outcome == Pins::Outcome::listed) {
-      const std::scoped_lock lock{adoption_mutex_};
-      adopt(std::move(*pins));
-    }
-    done(Outcome::done);
-  };
-  board.pin(pinning, hear);
-}
-
-/// Under adoption_mutex_.
-void Orders::adopt(Pins pins) {
-  const std::shared_ptr<const Table> old = current();
-  // Two lanes' replies can overtake each other.
-  if (pins.version < old->version) return;
-  const Instant now = pins.now;
-  const auto next = std::make_shared<const Table>(std::move(pins));
-  {
-    const std::scoped_lock lock{table_mutex_};
-    table_ = next;
-    serial_ = next->serial;
-    any_ = !next->by_name.empty();
-  }
-
-  for (const auto& [name, order] : old->by_name) {
-    if (!next->by_name.contains(name)) announce(order, order.holds_at(now) ? "lifted" : "expired", now);
-  }
-  for (const auto& [name, order] : next->by_name) {
-    const auto before = old->by_name.find(name);
-    if (before == old->by_name.end() || before->second.pin() != order.pin()) announce(order, "", order.given);
-  }
+void Orders::tell(const Changes& changes) {
+  for (const Notice& notice : changes.notices) on_notice_(notice);
+  for (const auto& [order, event] : changes.orders) announce(order, event);
 }
 
 /// Without an event, it is new.
-void Orders::announce(const Order& order, std::string_view event, Instant time) {
+void Orders::announce(const Order& order, std::string_view event) {
   std::string detail = event.empty() ? order.effect() : "no longer " + order.effect();
-  if (event.empty() && order.until) detail += " for " + rules::format_duration(*order.until - order.given);
+  if (event.empty() && order.until > order.given)
+    detail += " for " + rules::format_duration(*order.until - order.given);
   if (event.empty()) detail += ", by " + order.by;
   log_(LogLevel::info,
        fmt::format("order{}{}: {}{}{} is {}", event.empty() ? "" : " ", event, quote(order.rule),
                    order.key ? " for key " : "", order.key_text(), detail));
-  journal_.add({time, order.rule, order.key_text(), order.label,
+  journal_.add({event.empty() ? order.given : clock_.now(), order.rule, order.key_text(), order.label,
                 std::string{event.empty() ? to_string(order.kind) : event}, detail});
 }
 

@@ -6,6 +6,7 @@
 
 #include "rules/limit_rule.hpp"
 #include "rules/overrides.hpp"
+#include "server/admin/breaker_reset.hpp"
 #include "server/admin/handlers.hpp"
 #include "server/admin/json.hpp"
 #include "server/admin/office.hpp"
@@ -128,7 +129,14 @@ void clear_counters(const Call& call, Counters which, std::function<void()> next
 }
 
 void reset(const Call& call) {
+  const rules::Policy& policy = policy_in(call);
+  if (policy.breaker != nullptr && policy.limits.empty()) {
+    reset_breaker(call);
+    return;
+  }
   const rules::Limit& limit = limit_in(call);
+  if (call.option("key"))
+    throw Error("a hash does not lead to a limit's counters; give the key's attributes");
   if (limit.slots() != nullptr) {
     throw Error(
         fmt::format("{} counts calls under way, which end when they are reported or their tickets lapse; "

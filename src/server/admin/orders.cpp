@@ -5,8 +5,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/planner.hpp"
 #include "rules/limit_checks.hpp"
+#include "rules/limit_rule.hpp"
 #include "rules/quantities.hpp"
+#include "server/admin/breaker_reset.hpp"
 #include "server/admin/handlers.hpp"
 #include "server/admin/json.hpp"
 #include "server/admin/office.hpp"
@@ -75,19 +78,23 @@ Order order_on_breaker(const Call& call, Order::Kind kind) {
 }
 
 /// Goes on to `next` once the board has the pins.
-void pin_then(const Call& call, std::vector<store::Pin> pins, std::function<void()> next) {
-  call.office.engine().orders().change(
-      std::move(pins), call.office.board(), [call, next = std::move(next)](Stored stored) {
-        if (stored == Stored::done) {
-          next();
-        } else if (stored == Stored::full) {
-          call.respond(http::Problem{
-              http::Status::too_many_requests,
-              fmt::format("there are {} orders already; lift some", store::Pin::max_on_a_board)});
-        } else {
-          call.respond(unconfirmed());
-        }
-      });
+void pin_then(const Call& call, std::vector<store::Pin> pins, std::function<void()> next,
+              std::size_t most = engine::Orders::any_number) {
+  const auto finish = [call, most, next = std::move(next)](Stored stored) {
+    if (stored == Stored::done) {
+      next();
+    } else if (stored == Stored::full) {
+      call.respond(http::Problem{http::Status::too_many_requests,
+                                 fmt::format("there are {} of this kind on single keys already", most)});
+    } else {
+      call.respond(unconfirmed());
+    }
+  };
+  call.office.engine().orders().change(std::move(pins), call.office.board(), finish, most);
+}
+
+std::size_t bound_on(const Order& order) {
+  return order.key ? engine::Orders::max_of_a_kind : engine::Orders::any_number;
 }
 
 void give(const Call& call, Order order) {
@@ -98,7 +105,12 @@ void give(const Call& call, Order order) {
       throw Error("for must be from 1ms to 366day; for an order with no end, leave it out");
     order.until = order.given + *length;
   }
-  pin_then(call, {order.pin()}, [call, order] { call.respond(document_of({{"order", json_of(order)}})); });
+  pin_then(
+      call, {order.pin()},
+      [call, order] {
+        call.respond(document_of({{"order", json_of(order)}}));
+      },
+      bound_on(order));
 }
 
 using OrderReader = Order (*)(const Call&, Order::Kind);
@@ -142,6 +154,18 @@ std::optional<Call> with_key_of(Call call, const std::optional<Order>& order) {
   return order->key == Order::key_of(*limit, values.bytes()) ? std::optional{call} : std::nullopt;
 }
 
+/// A window that the rules leave unlimited or closed has the period that an earlier order gave it.
+void check_period(const Call& call, const rules::Limit& limit, const rules::Size& size) {
+  const rules::Limit& counted =
+      rules::counts(limit.rule.rate) ? limit : engine::in_force(call.office.engine(), limit, call.attributes);
+  if (Order::keeps_counters(size, counted)) return;
+  throw Error(fmt::format(
+      "{0} counts in windows of {1}, and another period would give every key a fresh allowance; give a rate "
+      "such as {2}, or change the period in the rules",
+      quote(call.name), rules::format_duration(counted.rule.rate.period),
+      rules::format_rate({size.rate.count, counted.rule.rate.period})));
+}
+
 rules::Size size_in(const Call& call, const rules::Limit& limit) {
   const std::optional<Rate> rate = parsed_option(call, "rate", rules::parse_rate);
   const rules::Size size{rate.value_or(Rate{}), parsed_option(call, "burst", rules::parse_count),
@@ -156,6 +180,7 @@ rules::Size size_in(const Call& call, const rules::Limit& limit) {
                       .algorithm = limit.rule.algorithm,
                       .burst = size.burst,
                       .concurrency = size.concurrency});
+  check_period(call, limit, size);
   return size;
 }
 
@@ -205,6 +230,26 @@ void unban(const Call& call) {
 void trip(const Call& call) { give(call, order_on_breaker(call, Order::Kind::trip)); }
 
 void force_close(const Call& call) { give(call, order_on_breaker(call, Order::Kind::force_close)); }
+
+void reset_breaker(const Call& call) {
+  const Order subject = order_on_breaker(call, Order::Kind::trip);
+  // It outlasts any opening, so that it also reaches a node that is cut off now.
+  engine::Notice notice{.kind = engine::Notice::Kind::breaker_reset,
+                        .rule = call.name,
+                        .given = call.office.engine().clock().now(),
+                        .life = algorithms::max_open_time};
+  if (subject.key) notice.keys.push_back(*subject.key);
+  const auto respond = [call, subject] {
+    const rules::Breaker& breaker = breaker_in(call);
+    const auto forced = call.office.engine().orders().on(breaker, subject.key.value_or(breaker.sole_key));
+    note_change(call, subject.key_text(), subject.label, "reset");
+    call.respond(document_of(
+        {{"reset",
+          {{"name", call.name}, {"key", subject.key_text()}, {"attributes", attributes_of(subject.label)}}},
+         {"still_tripped", forced && forced->kind == Order::Kind::trip}}));
+  };
+  pin_then(call, {notice.pin()}, respond, bound_on(subject));
+}
 
 void automate(const Call& call) { lift(call, Order::Kind::trip, order_on_breaker); }
 

@@ -14,6 +14,8 @@
 namespace penstock::server::admin {
 namespace {
 
+constexpr std::size_t max_listed_orders = 5000;
+
 void for_each_in_fleet(const Bulletin& bulletin, Second first, Second last,
                        const std::function<void(const std::string&, Second, const Point&)>& use) {
   for_each_point(bulletin.own_traffic(), first, last, use);
@@ -44,6 +46,7 @@ class FleetStatus {
                                    {"queues", queues(counts)},
                                    {"refused_keys", refused_keys()},
                                    {"orders", orders()},
+                                   {"order_count", order_count()},
                                    {"changes", changes()}});
   }
 
@@ -190,11 +193,19 @@ class FleetStatus {
 
   Json orders() {
     Json all = Json::array();
-    for (const engine::Order& order : engine_.orders().in_force()) {
+    for (const engine::Order& order : engine_.orders().in_force(max_listed_orders)) {
       Json& entry = all.emplace_back(json_of(order));
       if (!order.fits(book_)) entry["effect"] = order.effect() + ", to no effect under these rules";
     }
     return all;
+  }
+
+  [[nodiscard]] std::size_t order_count() const {
+    using Kind = engine::Order::Kind;
+    std::size_t count = 0;
+    for (const auto kind : {Kind::set, Kind::ban, Kind::trip, Kind::force_close})
+      count += engine_.orders().count(kind);
+    return count;
   }
 
   /// For a key whose values this node has not met.

@@ -1,6 +1,7 @@
 #include "store/redis/redis_board.hpp"
 
 #include <algorithm>
+#include <array>
 #include <string>
 #include <utility>
 #include <vector>
@@ -71,15 +72,27 @@ std::optional<News> news_in(redis::Reply reply) {
   return news;
 }
 
+/// Redis's releases word it in different ways.
+bool is_forbidden(redis::Reply reply) {
+  constexpr std::array signs{"NOPERM", "ACL failure", "The user executing the script can't"};
+  return reply.is_error() && std::ranges::any_of(signs, [&](const char* sign) {
+           return reply.text().find(sign) != std::string_view::npos;
+         });
+}
+
 std::optional<Pins> pins_in(redis::Reply reply) {
-  if (reply.size() != 4) return std::nullopt;
-  const auto number = [&](std::size_t index) { return reply[index].integer().value_or(0); };
-  Pins pins{static_cast<Pins::Outcome>(number(0)), Instant{Micros{number(1)}}, Instant{Micros{number(2)}}};
-  for (std::size_t i = 0; i + 1 < reply[3].size(); i += 2) {
-    std::string_view value = reply[3][i + 1].text();
-    if (value.size() < instant_bytes) continue;
-    const Instant until = take_instant(value);
-    pins.all.push_back({std::string{reply[3][i].text()}, until, std::string{value}});
+  if (is_forbidden(reply)) return Pins{Pins::Outcome::forbidden};
+  if (reply.size() != 6) return std::nullopt;
+  const auto number = [&](std::size_t index) { return Micros{reply[index].integer().value_or(0)}; };
+  Pins pins{static_cast<Pins::Outcome>(number(0).count()), Instant{number(1)}, number(2), Instant{number(3)},
+            Instant{number(4)}};
+  const redis::Reply page = reply[5];
+  for (std::size_t i = 0; i + 1 < page.size(); i += 2) {
+    Pin& pin = pins.page.emplace_back(Pin{std::string{page[i].text()}});
+    std::string_view value = page[i + 1].text();
+    if (value.size() <= instant_bytes) continue;
+    pin.until = take_instant(value);
+    pin.text = value;
   }
   return pins;
 }
@@ -102,10 +115,18 @@ void RedisBoard::exchange(const Posting& posting, Callback done) {
 void RedisBoard::pin(const Pinning& pinning, std::function<void(std::optional<Pins>)> done) {
   static const redis::Script script{pins_script_text};
   std::vector<std::string> words{digits(time_to_use(store_.settings())),
-                                 std::to_string(static_cast<int>(pinning.intent)), digits(pinning.known),
-                                 std::to_string(Pin::max_on_a_board)};
+                                 std::to_string(static_cast<int>(pinning.intent)),
+                                 digits(pinning.expected_now),
+                                 digits(pinning.cursor.known),
+                                 digits(pinning.cursor.read),
+                                 digits(pinning.cursor.began),
+                                 std::to_string(pinning.most_of_a_kind),
+                                 std::to_string(Pin::max_in_a_page),
+                                 pinning.first_page ? "1" : "0",
+                                 pinning.last_page ? "1" : "0"};
   for (const Pin& pin : pinning.pins) words.insert(words.end(), {pin.name, digits(pin.until), pin.text});
-  run(script, {stem_of(store_.settings().prefix) + "pins"}, words,
+  const std::string key = stem_of(store_.settings().prefix) + "pins";
+  run(script, {key, key + ":feed", key + ":ends", key + ":state"}, words,
       [done = std::move(done)](std::optional<redis::Reply> reply) {
         done(reply ? pins_in(*reply) : std::nullopt);
       });

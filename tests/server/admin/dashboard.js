@@ -125,6 +125,9 @@ async function forceBreakersAndRedrive() {
   await press("Force close carriers for host=<b>ups</b>");
   await confirm("Force closed");
   await checkUntil("carriers?cost=0&host=<b>ups</b>", ({ reason }) => reason === "ok");
+  await press("Reset carriers");
+  await confirm("Reset");
+  await region("Recent changes").getByText("an operator reset it").waitFor();
 
   await press("Review the dead jobs in orders");
   await dialog.getByText(/after 2 attempts/).waitFor();

@@ -71,6 +71,37 @@ class Orders(AdminTest):
         rules.write_text("limits: {login: {rate: 1/h, per: account}}")
         node.program.wait_until(lambda: "banned, to no effect under these rules" in node.ctl("status"))
 
+    def test_reset_closes_a_breaker_for_one_key_or_all(self) -> None:
+        for nodes in [[self.alone()], self.fleet(2)]:
+            asked, other = nodes[0], nodes[-1]
+            other.open_breaker("stock")
+            self.assertEqual(asked.ctl("reset", "stock"), "stock is reset\n")
+            other.program.wait_until(lambda: bool(other.check("stock")["allowed"]))
+
+            for host in "ab":
+                other.open_breaker("carriers", host=host)
+            asked.ctl("reset", "carriers", "host=a")
+            other.program.wait_until(lambda: bool(other.check("carriers", host="a")["allowed"]))
+            self.assertFalse(other.check("carriers", host="b")["allowed"])
+            asked.ctl("reset", "carriers")
+            other.program.wait_until(lambda: bool(other.check("carriers", host="b")["allowed"]))
+
+            asked.ctl("trip", "stock")
+            self.assertIn("an order still forces it open", asked.ctl("reset", "stock"))
+
+    def test_set_keeps_a_windows_period(self) -> None:
+        node = Node(self.serve(self.write("""
+            limits:
+              stock: {rate: 1/30day, algorithm: fixed-window}
+              spare: {rate: unlimited, algorithm: fixed-window}""")))
+        node.ctl("set", "spare", "1/30day")
+        for name in ["stock", "spare"]:
+            node.check(name)
+            self.assertIn("counts in windows of 30day", node.try_ctl("set", name, "120/day").stderr)
+            self.assertFalse(node.check(name)["allowed"])
+            node.ctl("set", name, "120/30day")
+            self.assertEqual(node.check(name)["remaining"], 118)
+
     def test_a_slip_is_explained_and_changes_nothing(self) -> None:
         node = self.alone()
         for words, cause in [

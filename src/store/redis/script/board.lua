@@ -47,7 +47,7 @@ local topics, forgotten = {}, now - record_life * 1000
 for i = 1, posted do
   local topic, expected, record = text(), number(), text()
   topics[i] = topic
-  if stamp_of(call('HGET', records, topic)) <= math.max(expected, forgotten) then
+  if record ~= '' and stamp_of(call('HGET', records, topic)) <= math.max(expected, forgotten) then
     head = math.max(head + 1, now)
     call('HSET', records, topic, pack('<I7', head) .. record)
     call('ZADD', feed, format('%d', head), topic)
@@ -96,6 +96,8 @@ local rolls = {}
 for i = 3 + noted, #KEYS do
   call('ZADD', KEYS[i], format('%d', now), node)
   call('ZREMRANGEBYSCORE', KEYS[i], '-inf', format('%d', now - roll_life * 1000))
+  -- Answers from before the clock stepped back would keep a node that has stopped on the roll.
+  call('ZREMRANGEBYSCORE', KEYS[i], format('%d', now + roll_life * 1000), '+inf')
   call('PEXPIRE', KEYS[i], format('%d', roll_life))
   rolls[#rolls + 1] = call('ZCARD', KEYS[i])
 end
