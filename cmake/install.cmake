@@ -24,7 +24,7 @@ install(FILES packaging/penstock.service DESTINATION /lib/systemd/system COMPONE
 install(FILES packaging/rules.yaml packaging/environment DESTINATION /etc/penstock COMPONENT service EXCLUDE_FROM_ALL)
 # The notices of the code that is compiled in.
 foreach(package libabsl-dev libboost${Boost_VERSION_MAJOR}.${Boost_VERSION_MINOR}-dev libcli11-dev libfmt-dev
-    libjs-dygraphs libprotozero-dev libsimdjson-dev libspdlog-dev libxxhash-dev nlohmann-json3-dev)
+    libjs-dygraphs libprotozero-dev libsimdjson-dev libxxhash-dev nlohmann-json3-dev)
   file(REAL_PATH /usr/share/doc/${package}/copyright notice)
   install(FILES ${notice} DESTINATION ${CMAKE_INSTALL_DOCDIR}/notices RENAME ${package} COMPONENT service EXCLUDE_FROM_ALL)
 endforeach()

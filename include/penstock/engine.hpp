@@ -39,7 +39,7 @@ class Policy {
   Decision check(Attributes attributes = {}, CheckOptions options = {}) const;
 
   /// Calls `done` exactly once, either before returning or later on the engine's own thread.
-  /// It may call check_async, but must not throw, block, or make a blocking call.
+  /// It may call check_async, but must not block or make a blocking call.
   void check_async(Attributes attributes, DecisionCallback done, CheckOptions options = {}) const;
 
   /// Gives units back. No limit rises above full.

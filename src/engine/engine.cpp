@@ -164,6 +164,9 @@ void Engine::act_on(const Notice& notice) {
         breakers_.reset(*breaker, notice.keys.empty() ? std::nullopt : std::optional{notice.keys.front()},
                         notice.given);
       break;
+    case Notice::Kind::counters_reset:
+      if (fallback() != nullptr) fallback()->last_known().clear(notice.keys, notice.given);
+      break;
   }
 }
 

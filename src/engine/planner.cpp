@@ -36,14 +36,28 @@ const rules::Limit& in_force(Engine& engine, const rules::Limit& limit, Attribut
 }
 
 /// A request that lacks an attribute of the key is subject only to the orders for every key.
-Orders::Ruling ruling_on(Engine& engine, const rules::Limit& limit, AttributeReader& reader) {
+template <class ValueOf>
+Orders::Ruling ruling_on_key(Engine& engine, const rules::Limit& limit, ValueOf value_of) {
   rules::PackedValues values;
   for (const std::string& name : limit.per) {
-    const std::optional<std::string_view> value = reader.find(name);
+    const std::optional<std::string_view> value = value_of(name);
     if (!value) return engine.orders().on(limit, {});
     values.add(*value);
   }
   return engine.orders().on(limit, values.bytes());
+}
+
+/// `by_the_rules` is the limit at the size that it has without orders.
+Orders::Ruling ruling_on(Engine& engine, const rules::Limit& limit, const rules::Limit& by_the_rules,
+                         AttributeReader& reader) {
+  Orders::Ruling ruling =
+      ruling_on_key(engine, limit, [&](std::string_view name) { return reader.find_key(name); });
+  // A ban may be on one address of the network that the key is made of.
+  if (!ruling.ban && reader.find(ip_network_attribute))
+    ruling.ban = ruling_on_key(engine, limit, [&](std::string_view name) { return reader.find(name); }).ban;
+  // An override may have given a window another period, and the order's would refill the key.
+  if (ruling.size && !Order::keeps_counters(*ruling.size, by_the_rules)) ruling.size.reset();
+  return ruling;
 }
 
 /// Adds one limit's claims to a plan.
@@ -111,7 +125,7 @@ class Claimant {
 
   /// An order beats whatever the rules say. A banned key's claim is on a limit that admits nothing.
   [[gnu::noinline]] const rules::Limit& under_orders(Engine& engine, const rules::Limit& by_the_rules) {
-    const Orders::Ruling ruling = ruling_on(engine, limit_, reader_);
+    const Orders::Ruling ruling = ruling_on(engine, limit_, by_the_rules, reader_);
     const rules::Limit& sized = ruling.size ? limit_.resized(*ruling.size) : by_the_rules;
     if (!ruling.ban || request_.action != Action::take) return sized;
     ban_ = ruling.ban;
@@ -204,8 +218,9 @@ std::optional<std::string> prepare_ticket(const rules::Policy& policy, const Req
 
 const rules::Limit& in_force(Engine& engine, const rules::Limit& limit, Attributes attributes) {
   AttributeReader reader{"limit", limit.name, attributes};
-  const std::optional<rules::Size> ordered = ruling_on(engine, limit, reader).size;
-  return ordered ? limit.resized(*ordered) : in_force(engine, limit, reader);
+  const rules::Limit& by_the_rules = in_force(engine, limit, reader);
+  const std::optional<rules::Size> ordered = ruling_on(engine, limit, by_the_rules, reader).size;
+  return ordered ? limit.resized(*ordered) : by_the_rules;
 }
 
 std::optional<std::string> make_job(Engine& engine, const rules::Policy& policy, const Request& request,

@@ -1,12 +1,18 @@
 #include "engine/ticket.hpp"
 
+#include <exception>
+
 #include "engine/desk.hpp"
 
 namespace penstock {
 
 engine::LiveTicket::~LiveTicket() {
   if (armed_while_.expired() || reported || detached) return;
-  desk.settle(stub, store::Action::release, store::Action::release, [](const auto&) {});
+  try {
+    desk.settle(stub, store::Action::release, store::Action::release, [](const auto&) {});
+  } catch (const std::exception& error) {
+    desk.engine_.log()(LogLevel::error, error.what());
+  }
 }
 
 void engine::LiveTicket::arm() {

@@ -71,6 +71,8 @@ void Clearance::prepare(Entry& entry) {
                     ? make_job(engine_, *flight.rule->policy, request, entry.check).value_or("")
                     : "Redis has lost its body";
   if (!entry.fault.empty()) return;
+  // A job can wait for Redis, so it does not go on a node's own share of a limit.
+  entry.check.plan.require_redis();
   entry.fault = never_fits(engine_, entry.check, flight.item.job.attributes, Stage::accepted).value_or("");
   entry.oversized = std::ranges::any_of(entry.check.plan.claims(), is_oversized);
   entry.line = line_of(entry.check, flight.item.job.attributes);
@@ -124,9 +126,7 @@ bool Clearance::ask(Entry& entry) {
 
 void Clearance::judge(Entry& entry, Pace::Time now) {
   Flight& flight = *entry.flight;
-  // A job can wait for Redis, so it does not go on a node's own share of a limit, unless Redis is full and is
-  // itself waiting for jobs to leave.
-  if (flight.decision.degraded && !(conditions_.out_of_memory && flight.decision.allowed)) {
+  if (flight.decision.degraded) {
     flight.decision = store::unavailable();
     flight.decision.retry_after = pause_when_unsure;
   }

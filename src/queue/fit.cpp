@@ -36,7 +36,7 @@ std::vector<rules::Size> written_sizes(const rules::Limit& limit, Attributes att
 
 /// `adapt` never raises an override.
 void add_adapted_sizes(const rules::Limit& limit, std::vector<rules::Size>& sizes) {
-  if (std::ranges::none_of(sizes, [&](const rules::Size& size) { return size.is_like(limit.own_size()); }))
+  if (std::ranges::count(sizes, limit.own_size()) == 0)
     return;
   for (const AdaptRule& part : limit.rule.adapt) {
     for (const AdaptStep& step : part.steps) sizes.push_back(rules::size_of(step, limit.rule));

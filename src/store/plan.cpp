@@ -7,7 +7,7 @@ namespace penstock::store {
 void Plan::reset(const rules::Rulebook& book, Action action) {
   book_ = &book;
   action_ = action;
-  deferrable_ = true;
+  needs_redis_ = false;
   ticket_ = 0;
   claims_.clear();
   values_.clear();

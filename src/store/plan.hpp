@@ -58,8 +58,10 @@ struct Demand {
   Action action = Action::take;
   std::span<const Claim> claims{};
   TicketId ticket = 0;  ///< Who holds the slots.
-  /// Whether a charge or refund may be accepted while Redis is away, and applied when it returns.
-  bool deferrable = true;
+  /// It is Redis's to decide or nobody's: it is `unavailable` in an outage, and is never applied later. It
+  /// runs even when Redis is full, so it must be something that frees memory, such as a reset or a job on its
+  /// way out.
+  bool needs_redis = false;
 };
 
 /// One request to a store: claims that succeed or fail together. It points into a rulebook that it does not
@@ -69,8 +71,8 @@ class Plan {
   void reset(const rules::Rulebook& book, Action action);
   /// Names the holder of its slots.
   void set_ticket(TicketId ticket) { ticket_ = ticket; }
-  /// See Demand::deferrable.
-  void forbid_deferral() { deferrable_ = false; }
+  /// See Demand::needs_redis.
+  void require_redis() { needs_redis_ = true; }
   /// Adds the next `per` value of the claim that add_claim will complete.
   void add_value(std::string_view value) { values_.add(value); }
   void add_claim(const rules::Limit& limit, std::int64_t need, std::int64_t units);
@@ -85,7 +87,7 @@ class Plan {
   [[nodiscard]] const rules::Rulebook& book() const { return *book_; }
   [[nodiscard]] Action action() const { return action_; }
   [[nodiscard]] std::span<const Claim> claims() const { return {claims_.data(), claims_.size()}; }
-  [[nodiscard]] Demand demand() const { return {action_, claims(), ticket_, deferrable_}; }
+  [[nodiscard]] Demand demand() const { return {action_, claims(), ticket_, needs_redis_}; }
   [[nodiscard]] KeyId key_id(std::size_t index) const;
   /// The packed `per` values of claims()[index].
   [[nodiscard]] std::string_view values(std::size_t index) const {
@@ -96,7 +98,7 @@ class Plan {
  private:
   const rules::Rulebook* book_ = nullptr;
   Action action_ = Action::take;
-  bool deferrable_ = true;
+  bool needs_redis_ = false;
   TicketId ticket_ = 0;
   boost::container::small_vector<Claim, 3> claims_;
   rules::PackedValues values_;

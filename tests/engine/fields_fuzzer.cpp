@@ -30,7 +30,7 @@ limits:
     adapter.hear_record({.version = now, .text = engine::Ruling{1, {}}.text()}, now);
     for (const std::string& note : {engine::Testimony{9}.text(), bytes, engine::Testimony{9}.text(), bytes}) {
       adapter.hear_notes({&note, 1}, {}, now += 5s);
-      adapter.refresh(now);
+      adapter.refresh();
       if (limit.resized(adapter.size()).size() < 0) std::abort();
     }
   }

@@ -71,7 +71,6 @@ void Adapter::shift(algorithms::Micros step, Instant now) {
   stepped_at_ = now;
   governor_.shift(step);
   written_ = algorithms::shifted(written_, step);
-  forgives_until_ = algorithms::shifted(forgives_until_, step);
 }
 
 void Adapter::post(const Signals& heard_here, Instant now, store::Posting& posting) {

@@ -104,7 +104,7 @@ void Adapters::install(const rules::Rulebook& book) {
     for (const Position::Part& part : adapter.governor().position().parts)
       state.signals.try_emplace(part.signal, old_signals[part.signal]);
   }
-  if (!state.adapters.empty()) refresh(clock_.now());
+  if (!state.adapters.empty()) refresh();
   generation_ = ++last_generation;
 
   const bool reads_machine = clock_.is_real() && (state.signals.contains(rules::cpu_signal) ||
@@ -187,7 +187,7 @@ bool Adapters::take(std::string_view signal, std::uint64_t source, double value)
   if (!sources.hear(source, {value, now})) return false;
   if (census_ != nullptr) return true;
   for (auto& [name, adapter] : state_->adapters) adapter.follow(state_->signals, now);
-  refresh(now);
+  refresh();
   return true;
 }
 
@@ -252,10 +252,10 @@ void Adapters::catch_up(Instant now) {
 void Adapters::steer_alone(Instant now) {
   for (auto& [name, sources] : state_->signals) sources.forget_silent(now);
   for (auto& [name, adapter] : state_->adapters) adapter.steer_alone(state_->signals, now);
-  refresh(now);
+  refresh();
 }
 
-void Adapters::refresh(Instant now) {
+void Adapters::refresh() {
   for (auto& [name, adapter] : state_->adapters) {
     const double before = adapter.size().amount();
     if (!adapter.refresh()) continue;
@@ -309,7 +309,7 @@ void Adapters::hear(const store::Posting& posting, const std::optional<store::Ne
     Adapter* adapter = posting.notes[i].read_others ? state.find(posting.notes[i].topic) : nullptr;
     if (adapter != nullptr) adapter->hear_notes(news->notes.at(i), state.signals, now);
   }
-  refresh(now);
+  refresh();
 }
 
 }  // namespace penstock::engine

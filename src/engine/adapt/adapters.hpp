@@ -70,7 +70,7 @@ class Adapters {
   bool take(std::string_view signal, std::uint64_t source, double value);
   void catch_up(Instant now);
   void steer_alone(Instant now);
-  void refresh(Instant now);
+  void refresh();
 
   const FleetClock& clock_;
   store::Census* census_;

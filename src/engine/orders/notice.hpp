@@ -18,7 +18,7 @@ namespace penstock::engine {
 
 struct Notice {
   /// The numbers are stored, and go on from those of Order::Kind. Engine::act_on says what each does.
-  enum class Kind : std::uint8_t { breaker_reset = 4 };
+  enum class Kind : std::uint8_t { breaker_reset = 4, counters_reset = 5 };
   static constexpr std::int64_t max_keys = 64;
 
   /// Empty if it is not a notice. Its kind may be one of a later release.

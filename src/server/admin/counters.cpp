@@ -2,8 +2,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/steady_timer.hpp>
 #include <utility>
 
+#include "engine/orders/notice.hpp"
 #include "rules/limit_rule.hpp"
 #include "rules/overrides.hpp"
 #include "server/admin/breaker_reset.hpp"
@@ -70,6 +73,23 @@ std::vector<const rules::Limit*> counters_of(const Call& call, const rules::Limi
   return found;
 }
 
+/// Other nodes remember the counters for an outage. `next` waits until they have had time to hear of the
+/// reset.
+void announce_reset(const Call& call, const std::vector<rules::KeyId>& keys,
+                    const std::function<void()>& next) {
+  const engine::Notice notice{.kind = engine::Notice::Kind::counters_reset,
+                              .rule = call.name,
+                              .keys = keys,
+                              .given = call.office.engine().clock().now(),
+                              .life = std::chrono::hours{1}};
+  call.office.engine().orders().change(
+      {notice.pin()}, call.office.board(), [call, next](auto /*the reset stands*/) {
+        const auto timer = std::make_shared<boost::asio::steady_timer>(
+            *call.office.context().loop, engine::Orders::time_between_polls * 3 / 2);
+        timer->async_wait([timer, next](const boost::system::error_code& /*never cancelled*/) { next(); });
+      });
+}
+
 }  // namespace
 
 void note_change(const Call& call, const std::string& key, const engine::KeyLabel& label,
@@ -109,7 +129,7 @@ void clear_counters(const Call& call, Counters which, std::function<void()> next
   job.policy = call.book->find(limit.name.id);
   job.plan.reset(*call.book, store::Action::refund);
   // A reset that came to pass long after it was asked for would wipe out what has been used since.
-  job.plan.forbid_deferral();
+  job.plan.require_redis();
   const auto claim = [&](const rules::Limit& counted, std::int64_t units) {
     const Attributes given = call.attributes;
     for (const std::string& name : limit.per)
@@ -121,12 +141,17 @@ void clear_counters(const Call& call, Counters which, std::function<void()> next
   }
   if (limit.ban) claim(*limit.ban, 1);
 
-  decide(call, job, [call, next = std::move(next)](const Decision& decision) {
-    if (reached_the_store(call, decision)) {
+  std::vector<rules::KeyId> keys;
+  keys.reserve(job.plan.claims().size());
+  for (std::size_t i = 0; i < job.plan.claims().size(); ++i) keys.push_back(job.plan.key_id(i));
+  decide(call, job, [call, keys, next = std::move(next)](const Decision& decision) {
+    if (!reached_the_store(call, decision)) {
+      call.respond(unconfirmed());
+    } else if (keys.empty() || call.office.board() == nullptr) {
       next();
-      return;
+    } else {
+      announce_reset(call, keys, next);
     }
-    call.respond(unconfirmed());
   });
 }
 

@@ -161,10 +161,9 @@ void expose_node(Exposition& out, Office& office) {
       .add(engine::LogWriter::standard_error().dropped());
 
   using Kind = engine::Order::Kind;
-  const std::vector<engine::Order> all = office.engine().orders().in_force();
   const auto orders = out.gauge("orders", "Operators' orders in force.");
   for (const Kind kind : {Kind::set, Kind::ban, Kind::trip, Kind::force_close})
-    orders.add(std::ranges::count(all, kind, &engine::Order::kind), {{"kind", std::string{to_string(kind)}}});
+    orders.add(office.engine().orders().count(kind), {{"kind", std::string{to_string(kind)}}});
 }
 
 void expose_queues(Exposition& out, const rules::Rulebook& book, const QueueCounts& counted) {

@@ -34,7 +34,7 @@ constexpr AdminRoute admin_routes[] = {
     {"/v1/status", Method::get, status},
     {"/v1/traffic", Method::get, traffic},
     {"/v1/inspect/", Method::get, inspect},
-    {"/v1/reset/", Method::post, reset},
+    {"/v1/reset/", Method::post, reset, {"key"}},
     {"/v1/set/", Method::post, set, {"rate", "burst", "concurrency", "for"}},
     {"/v1/unset/", Method::post, unset, {"key"}},
     {"/v1/ban/", Method::post, ban, {"key", "for"}},

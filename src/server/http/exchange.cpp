@@ -62,12 +62,8 @@ std::optional<Problem> Exchange::route(const Request& request) {
   const std::string_view path = target.substr(0, target.find('?'));
 
   // Probes come without a token, and learn nothing that needs one.
-  if (path == "/healthz" || path == "/readyz") {
-    return begin_document(path == "/readyz" && context_.lane != nullptr && !context_.lane->ready()
-                              ? Answer::degraded
-                              : Answer::health,
-                          request);
-  }
+  if (path == "/healthz") return begin_document(Answer::health, request);
+  if (path == "/readyz") return begin_document(Answer::readiness, request);
   if (path == "/healthcheck") return begin_document(Answer::envoy_health, request);
   if (path.starts_with(gate_path)) return begin_at_gate(request, path.substr(gate_path.size()));
   if (auto refusal = context_.guard.refusal(request)) return refusal;
@@ -248,14 +244,24 @@ void Exchange::write_answer(std::string& out, Framing framing) {
       write_envoy(out, framing);
       break;
     case Answer::health:
-    case Answer::degraded:
-      write_status(out, answer_ == Answer::health ? "ok" : "degraded", framing);
+      write_status(out, "ok", framing);
+      break;
+    case Answer::readiness:
+      write_readiness(out, framing);
       break;
     case Answer::envoy_health:
       write_document(out, Status::ok, "text/plain", "OK", framing);
       break;
     case Answer::openapi:
       write_document(out, Status::ok, json_type, openapi, framing);
+  }
+}
+
+void Exchange::write_readiness(std::string& out, Framing framing) const {
+  if (context_.engine.orders().known()) {
+    write_status(out, context_.lane == nullptr || context_.lane->ready() ? "ok" : "degraded", framing);
+  } else {
+    write_document(out, Status::ok, json_type, "{\"status\":\"degraded\",\"orders\":\"unknown\"}\n", framing);
   }
 }
 

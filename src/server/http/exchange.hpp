@@ -48,7 +48,7 @@ class Exchange {
     job,
     envoy,
     health,
-    degraded,
+    readiness,
     envoy_health,
     openapi
   };
@@ -67,6 +67,7 @@ class Exchange {
   std::optional<Problem> begin_signal(const Request& request, std::string_view name, std::string_view query);
   std::optional<Problem> begin_envoy(const std::string& body);
   void write_answer(std::string& out, Framing framing);
+  void write_readiness(std::string& out, Framing framing) const;
   void write_envoy(std::string& out, Framing framing);
 
   Context& context_;

@@ -34,7 +34,7 @@ Decision Fallback::apply(const rules::Rulebook& book, const Demand& demand, std:
                          Progress progress) {
   if (demand.action >= Action::release) return use_ticket_here(demand).value_or(unavailable());
   const bool takes = demand.action == Action::take;
-  if (takes ? std::ranges::any_of(demand.claims, denies) : !demand.deferrable) return unavailable();
+  if (demand.needs_redis || (takes && std::ranges::any_of(demand.claims, denies))) return unavailable();
 
   std::unique_lock lock{mutex_};
   shares_.trim();

@@ -43,7 +43,7 @@ bool Batch::add(const Task& task, Recipient& recipient) {
   }
   must_arrive_ |= task.must_arrive();
   entries_.push_back({std::move(recipient), task.book, task.demand.ticket, task.mark, task.demand.action,
-                      task.demand.deferrable, static_cast<std::uint16_t>(first_claim),
+                      task.demand.needs_redis, static_cast<std::uint16_t>(first_claim),
                       static_cast<std::uint16_t>(claims.size())});
   return true;
 }
@@ -165,7 +165,7 @@ void Batch::lose() {
 Task Batch::task(std::size_t index) const {
   const Entry& entry = entries_[index];
   return {.book = entry.book,
-          .demand = {entry.action, part(claims_, entry), entry.ticket, entry.deferrable},
+          .demand = {entry.action, part(claims_, entry), entry.ticket, entry.needs_redis},
           .keys = part(claim_ids_, entry),
           .mark = entry.mark};
 }

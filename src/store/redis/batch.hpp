@@ -79,7 +79,7 @@ class Batch {
     TicketId ticket = 0;
     std::optional<Instant> mark;
     Action action = Action::take;
-    bool deferrable = true;
+    bool needs_redis = false;
     std::uint16_t first_claim = 0;
     std::uint16_t claims = 0;
   };

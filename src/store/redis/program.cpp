@@ -40,6 +40,7 @@ void Program::clear() {
   guards_.clear();
   runs_.clear();
   give_backs_.clear();
+  runs_when_full_ = false;
 }
 
 void Program::add_key(const rules::Limit& limit) {
@@ -57,6 +58,7 @@ void Program::add_key(const rules::Limit& limit) {
 
 void Program::add_plan(const Demand& demand, std::span<const std::uint16_t> keys) {
   const std::span<const Claim> claims = demand.claims;
+  runs_when_full_ |= demand.needs_redis;
   if (Run* run = run_to_join(demand.action, claims, keys)) {
     ++run->times;
     return;
@@ -169,6 +171,7 @@ std::string_view Program::encode(const CallSettings& call) {
   pack_number(encoded_, std::ranges::count(keys_, true, &Key::lone));
   pack_number(encoded_, call.latest_time.time_since_epoch().count());
   pack_number(encoded_, call.id ? call.id->number : 0);
+  pack_number(encoded_, runs_when_full_ ? 1 : 0);
   if (call.now) pack_number(encoded_, call.now->time_since_epoch().count());
   return encoded_;
 }

@@ -109,6 +109,7 @@ class Program {
   std::vector<Guard> guards_;
   std::vector<Run> runs_;
   std::vector<GiveBack> give_backs_;
+  bool runs_when_full_ = false;
 
   std::vector<std::uint16_t> key_order_;
   std::vector<std::int64_t> numbers_;

@@ -140,7 +140,7 @@ void RedisBoard::run(const redis::Script& script, const std::vector<std::string>
   for (const std::string& word : words) arguments.add(word);
   client_.run(script, redis::slot_of(keys.front()), arguments,
               [this, handler = std::move(handler)](std::optional<redis::Reply> reply) {
-                if (reply && reply->is_error())
+                if (reply && is_forbidden(*reply))
                   store_.warn(
                       std::string{"warning: breakers and node counts are not shared, nor are orders. An "
                                   "ACL needs the commands and keys in docs/redis.md. Redis said: "}

@@ -54,7 +54,7 @@ void Relay::begin(const Task& task) {
   if (book_.get() != task.book) book_ = task.book->shared_from_this();
   action_ = task.demand.action;
   ticket_ = task.demand.ticket;
-  deferrable_ = task.demand.deferrable;
+  needs_redis_ = task.demand.needs_redis;
   since_ = std::min(task.since, Steady::now());
   next_ = 0;
   for (Claims* claims : {&all_, &taken_, &away_}) claims->clear();
@@ -103,7 +103,7 @@ std::size_t Relay::end_of_leg(std::size_t first) const {
 
 Task Relay::task_of(const Claims& claims) const {
   return {.book = book_.get(),
-          .demand = {action_, claims.claims, ticket_, deferrable_},
+          .demand = {action_, claims.claims, ticket_, needs_redis_},
           .keys = claims.keys,
           .since = since_};
 }

@@ -69,7 +69,7 @@ class Relay {
   std::shared_ptr<const rules::Rulebook> book_;
   Action action_ = Action::take;
   TicketId ticket_ = 0;
-  bool deferrable_ = true;
+  bool needs_redis_ = false;
   Steady::time_point since_;
 
   Claims all_;

@@ -33,7 +33,7 @@ struct Task {
   }
   /// Whether it is a charge, refund or give-back that is sent until Redis has it.
   [[nodiscard]] bool must_arrive() const {
-    return (demand.action == Action::charge || demand.action == Action::refund) && demand.deferrable;
+    return (demand.action == Action::charge || demand.action == Action::refund) && !demand.needs_redis;
   }
   /// One of its claims, in a form that outlives it.
   [[nodiscard]] Write write(std::size_t index) const {

@@ -15,9 +15,9 @@ local TAKE, REFUND, TAKE_WITH_LONE_KEYS = 0, 1, 7
 local BUCKET, LOG = 0, 2
 local CALL_KEY_LIFE_MS = 48 * 3600e3
 
----@type number[][], number[], number[], number[], string, number, number, number, number, number?
+---@type number[][], number[], number[], number[], string, number, number, number, number, number, number?
 local settings, lone_groups, shared_limits, runs, tickets, rate_keys, lone, latest_time, call_number,
-  given_time = cmsgpack.unpack(ARGV[1])
+  runs_when_full, given_time = cmsgpack.unpack(ARGV[1])
 
 local now = given_time
 if not now then
@@ -25,6 +25,9 @@ if not now then
   now = time[1] * 1e6 + time[2]
 end
 ---@cast now number
+
+-- A full Redis refuses a script's first write if that can take memory, and none after it. No key has this name.
+if runs_when_full == 1 then redis.pcall('DEL', KEYS[1] .. '-') end
 
 -- A call that may be sent twice has a number and a last key, which keeps the highest number that has run.
 if call_number > 0 then
