@@ -33,8 +33,8 @@ std::int64_t weight_of(const engine::Job& check) {
 
 }  // namespace
 
-void Clearance::begin(const std::vector<std::shared_ptr<Flight>>& flights, Conditions conditions) {
-  conditions_ = conditions;
+void Clearance::begin(const std::vector<std::shared_ptr<Flight>>& flights, bool on_a_cluster) {
+  on_a_cluster_ = on_a_cluster;
   entries_.resize(flights.size());
   asked_ = judged_ = retries_ = over_budget_ = 0;
   halted_ = false;
@@ -170,8 +170,7 @@ void Clearance::refuse(Entry& entry, Pace::Time now) {
     pace_.takes_turns |= refusal.retry_after && *refusal.retry_after <= close_turns;
   }
   News news = put_back(entry);
-  if (const std::optional<std::uint64_t> counter =
-          own_refuser(entry.check, refusal, conditions_.on_a_cluster)) {
+  if (const std::optional<std::uint64_t> counter = own_refuser(entry.check, refusal, on_a_cluster_)) {
     if (std::ranges::count(refused_lines_, entry.line) == 0) {
       news.delay = pace_.sleep_for(refusal, *counter, entry.line, now);
       refused_lines_.push_back(entry.line);

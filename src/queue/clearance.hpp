@@ -26,17 +26,11 @@ class Clearance {
     ~Listener() = default;
   };
 
-  /// What the queue's own connection knows of Redis.
-  struct Conditions {
-    bool on_a_cluster = false;
-    bool out_of_memory = false;
-  };
-
   Clearance(engine::Engine& engine, engine::Desk& desk, Pace& pace, Listener& listener)
       : engine_(engine), desk_(desk), pace_(pace), listener_(listener) {}
 
   /// Not again until it is over, which it may be before this returns.
-  void begin(const std::vector<std::shared_ptr<Flight>>& flights, Conditions conditions);
+  void begin(const std::vector<std::shared_ptr<Flight>>& flights, bool on_a_cluster);
 
  private:
   struct Entry {
@@ -64,7 +58,7 @@ class Clearance {
   Pace& pace_;
   Listener& listener_;
 
-  Conditions conditions_;
+  bool on_a_cluster_ = false;
   std::vector<Entry> entries_;
   std::size_t asked_ = 0;
   std::size_t judged_ = 0;

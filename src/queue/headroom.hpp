@@ -11,8 +11,7 @@ namespace penstock::queue {
 /// How near Redis is to its maxmemory. The script knows the numbers.
 enum class Memory : std::uint8_t {
   enough,
-  low,        ///< The last probe failed, so the queue takes no new jobs.
-  exhausted,  ///< Redis is over maxmemory, and refuses the limits' script.
+  low,  ///< The last probe failed, so the queue takes no new jobs.
 };
 
 /// Decides when a node's queues probe for free memory in Redis.

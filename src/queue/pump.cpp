@@ -124,7 +124,7 @@ void Pump::hear(Haul haul, const Rule& rule, const Mark& lease) {
     flight.lease = lease;
     flight.start_by = called_at_ + time_to_start;
   }
-  clearance_.begin(flights, {link_.client().is_cluster(), shelf_.memory() == Memory::exhausted});
+  clearance_.begin(flights, link_.client().is_cluster());
 }
 
 void Pump::on_held_back(News news) {

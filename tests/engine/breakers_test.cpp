@@ -314,7 +314,8 @@ TEST_P(Breakers, EachValueOfPerHasItsOwn) {
 
   EXPECT_THAT(fleet[0].changes.at(0).values, ElementsAre("secret.example"));
   EXPECT_THAT(fleet[0].log,
-              ElementsAre(testing::AllOf(HasSubstr(fleet[2].changes.at(0).key), Not(HasSubstr("secret")))));
+              ElementsAre(testing::AllOf(HasSubstr(fleet[2].changes.at(0).key), Not(HasSubstr("secret"))),
+                          HasSubstr(R"(missing_attribute: breaker "it" needs the attribute "host")")));
 }
 
 TEST_P(Breakers, AReloadKeepsItOpenAndCannotLeaveItHalfOpen) {

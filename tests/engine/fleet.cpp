@@ -17,8 +17,12 @@ Fleet::Node::Node(Fleet& fleet, Micros clock_error) : loop_(std::make_unique<boo
   options.on_breaker_change = [this](const BreakerChange& change) { changes.push_back(change); };
   if (fleet.redis_) {
     const store::RedisStore::Settings settings{
-        redis::Access{{.redis = fleet.redis_->url(), .store_timeout = options.store_timeout}}, "penstock",
-        options.log, [&fleet] { return fleet.now_ + fleet.redis_clock_error_; }, options.expected_nodes};
+        redis::Access{{.redis = fleet.redis_->url(), .store_timeout = options.store_timeout}},
+        "penstock",
+        options.log,
+        [&fleet] { return fleet.now_ + fleet.redis_clock_error_; },
+        options.expected_nodes,
+        options.max_keys};
     engine_ =
         std::make_unique<engine::Engine>(fleet.book_, options, std::make_unique<store::RedisStore>(settings));
   } else {
@@ -31,10 +35,11 @@ Fleet::Node::Node(Fleet& fleet, Micros clock_error) : loop_(std::make_unique<boo
 
 Fleet::Node::~Node() = default;
 
-Decision Fleet::Node::check(std::string_view policy, Attributes attributes, std::int64_t cost) {
+Decision Fleet::Node::check(std::string_view policy, Attributes attributes, std::int64_t cost,
+                            store::Action action) {
   engine::Job job;
   if (const auto fault =
-          make_job(*engine_, *engine_->rules().find(policy), {.attributes = attributes, .cost = cost}, job)) {
+          make_job(*engine_, *engine_->rules().find(policy), {action, attributes, cost}, job)) {
     throw RequestError(*fault);
   }
   std::optional<Decision> decision;

@@ -29,7 +29,8 @@ class Fleet {
     Node& operator=(const Node&) = delete;
     ~Node();
 
-    Decision check(std::string_view policy, Attributes attributes = {}, std::int64_t cost = 1);
+    Decision check(std::string_view policy, Attributes attributes = {}, std::int64_t cost = 1,
+                   store::Action action = store::Action::take);
     /// As text, the way that a ticket gets from one node to another.
     Receipt report(const std::string& ticket, const Report& report);
     /// For a ticket that this node gave.

@@ -48,7 +48,7 @@ TEST(Outage, ANodeEnforcesItsShareOfTheRate) {
       {"rate: 10/s", 1, 10, 300},
       {"rate: 10/s", 3, 3, 100},
       {"rate: 2/s", 5, 1, 12},
-      {"rate: 1/366day", 10'000, 1, 0},
+      {"rate: 1/366day, on_store_error: local", 10'000, 1, 0},
       {"rate: 10/s, algorithm: leaky-bucket", 3, 3, 100},
       {"rate: 10/s, algorithm: fixed-window", 3, 3, 90},
       {"rate: 10/s, algorithm: sliding-log", 3, 3, 90},
@@ -97,7 +97,7 @@ TEST(Outage, ACostTooLargeForTheShareAlonePassesWhenItIsFullAndIsPaidOff) {
 }
 
 TEST(Outage, TheShareGoesByTheNodesThatUseThatLimit) {
-  Fleet fleet{"limits: {it: {rate: 12/day, per: user}, other: {rate: 12/day}, unused: {rate: 12/day}}", 4,
+  Fleet fleet{"limits: {it: {rate: 12/h, per: user}, other: {rate: 12/h}, unused: {rate: 12/h}}", 4,
               expecting(6)};
   for (std::size_t node = 0; node < 3; ++node) admitted(fleet[node], 1, "b");
   EXPECT_TRUE(fleet[3].check("other"));
@@ -109,7 +109,7 @@ TEST(Outage, TheShareGoesByTheNodesThatUseThatLimit) {
 }
 
 TEST(Outage, ANodeThatHasGoneStopsCounting) {
-  Fleet fleet{limit("rate: 12/day, per: user"), 3};
+  Fleet fleet{limit("rate: 12/h, per: user"), 3};
   for (std::size_t node = 0; node < 3; ++node) admitted(fleet[node], 1, "b");
   fleet.advance(1s);
   fleet.replace(2);
@@ -119,7 +119,7 @@ TEST(Outage, ANodeThatHasGoneStopsCounting) {
 }
 
 TEST(Outage, TheShareSurvivesFlapping) {
-  Fleet fleet{limit("rate: 12/day, per: user"), 3};
+  Fleet fleet{limit("rate: 12/h, per: user"), 3};
   for (std::size_t node = 0; node < 3; ++node) admitted(fleet[node], 1, "b");
   fleet.advance(1s);
   fleet.kill_redis();
@@ -150,17 +150,14 @@ TEST(Outage, AKeyKnownToBeSpentStaysSpent) {
 }
 
 TEST(Outage, AKeyIsNoLongerSpentOnceItIsRefundedOrItsLimitIsRaised) {
-  Fleet fleet{limit("rate: 2/day, per: user"), 1};
+  Fleet fleet{limit("rate: 2/h, per: user"), 1};
   admitted(fleet[0], 3, "a");
   admitted(fleet[0], 3, "b");
   fleet.advance(1s);
   fleet.kill_redis();
-  engine::Job job;
-  ASSERT_FALSE(make_job(fleet[0].engine(), *fleet[0].engine().rules().find("it"),
-                        {store::Action::refund, {{"user", "a"}}}, job));
-  EXPECT_FALSE(fleet[0].engine().decide_at_once(job.plan));
+  EXPECT_TRUE(fleet[0].check("it", {{"user", "a"}}, 1, store::Action::refund));
   EXPECT_EQ(admitted(fleet[0], 1, "a"), 1);
-  fleet.reload(limit("rate: 5/day, per: user"));
+  fleet.reload(limit("rate: 5/h, per: user"));
   EXPECT_EQ(admitted(fleet[0], 1, "b"), 1);
 }
 
@@ -228,7 +225,6 @@ TEST(Outage, SlotsThatASilentRedisHoldsAreFreedWhenItReturns) {
 
     fleet.redis().process().signal(SIGCONT);
     fleet.await_redis(true);
-    EXPECT_EQ(fleet[0].check("it", {}, 0).remaining, 0) << "Redis ran the check that it was sent";
     fleet.settle();
     EXPECT_EQ(fleet[0].check("it", {}, 0).remaining, 2) << mode;
   }

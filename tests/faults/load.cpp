@@ -22,7 +22,10 @@ limits:
   own: {rate: 1000/366day, per: [group, id]}
   own-log: {rate: 1000/day, per: [group, id], algorithm: sliding-log}
   group: {rate: 5/366day, per: group}
+  tokens: {rate: 1000000/366day, algorithm: sliding-window}
+  own-tokens: {rate: 1000000/366day, algorithm: fixed-window, starts: first-request, per: group}
 policies:
+  spend: {limits: [tokens, own-tokens]}
   all: {limits: [own, own-log, group]}
 )";
 
@@ -48,6 +51,10 @@ Load::Load(Options options) : options_(std::move(options)) {
   threads_.emplace_back([this] { watch_for_stalls(); });
   threads_.emplace_back([this] {
     for (; !stopping_; std::this_thread::sleep_for(1ms)) check(0, true);
+  });
+  threads_.emplace_back([this] {
+    for (; !stopping_; std::this_thread::sleep_for(3ms), ++charges_made_)
+      charges_acknowledged_ += nodes_[0]->policy("spend").charge(attributes_of(0)) ? 1 : 0;
   });
   threads_.emplace_back([this] {
     for (; !stopping_; std::this_thread::sleep_for(5ms)) {
@@ -153,35 +160,54 @@ int Load::verify(State state) {
     slowest = std::max(slowest, length);
     if (length > options_.store_timeout)
       slowest_unexplained = std::max(slowest_unexplained, unexplained(answer.time));
-    if (answer.shared && answer.allowed)
-      most_admitted = std::max(most_admitted, ++admitted[answer.id / group_size]);
+    if (answer.allowed) most_admitted = std::max(most_admitted, ++admitted[answer.id / group_size]);
   }
   testing::Test::RecordProperty("slowest_ms", static_cast<int>(slowest / 1ms));
   testing::Test::RecordProperty("requests", static_cast<int>(answers_.size()));
   EXPECT_LE(slowest_unexplained / 1ms, options_.store_timeout / 1ms + 50 + slack_ms) << log();
   EXPECT_GE(most_admitted, group_limit);
-  EXPECT_LE(most_admitted, group_limit * (state == State::kept ? 1 : 2));
+  EXPECT_LE(most_admitted, group_limit * (state == State::lost_once ? 2 : 1));
 
   const auto not_shared = static_cast<int>(std::ranges::count(answers_, false, &Answer::shared));
   verify_charges(state, not_shared == 0);
+  if (state != State::lost_once) verify_totals(state, not_shared == 0, admitted);
   return not_shared;
 }
 
-void Load::verify_charges(State state, bool all_shared) {
+Engine Load::auditor() const {
   Options options = options_;
   options.store_timeout = patient;
-  const Engine auditor{Rules::parse(rules), options};
+  return Engine{Rules::parse(rules), options};
+}
+
+void Load::verify_totals(State state, bool all_shared, const std::map<std::int64_t, int>& admitted) {
+  const Engine engine = auditor();
+  const auto used = [&](const char* limit, std::int64_t group) {
+    const Decision look = engine.policy(limit).check(attributes_of(group * group_size), {.cost = 0});
+    return look.limit - look.remaining;
+  };
+  for (const char* limit : {"tokens", "own-tokens"})
+    EXPECT_EQ(used(limit, 0), charges_acknowledged_) << limit << ", of " << charges_made_ << "\n" << log();
+  if (state != State::paused && !all_shared) return;
+  for (std::int64_t group = 0; group * group_size < next_id_; ++group)
+    ASSERT_EQ(used("group", group), admitted.contains(group) ? admitted.at(group) : 0) << group << "\n"
+                                                                                       << log();
+}
+
+void Load::verify_charges(State state, bool all_shared) {
+  const Engine engine = auditor();
   for (const char* limit : {"own", "own-log"}) {
     std::vector<Check> looks;
     looks.reserve(answers_.size());
     for (const Answer& answer : answers_)
-      looks.push_back({auditor.policy(limit), attributes_of(answer.id), 0});
-    const std::vector<Decision> seen = auditor.check(looks);
+      looks.push_back({engine.policy(limit), attributes_of(answer.id), 0});
+    const std::vector<Decision> seen = engine.check(looks);
     for (std::size_t i = 0; i < seen.size(); ++i) {
       const Answer& answer = answers_[i];
-      // What a refusal took is given back only if Redis is there to take it.
-      const int least = state == State::kept && answer.shared && answer.allowed ? 1 : 0;
-      const int most = state == State::kept && all_shared && !answer.allowed ? 0 : 1;
+      // What a refusal took is given back only if Redis's reply tells of it.
+      const int least = state != State::lost_once && answer.allowed ? 1 : 0;
+      const int most =
+          (state == State::paused || (state == State::kept && all_shared)) && !answer.allowed ? 0 : 1;
       const std::int64_t charged = own_limit - seen[i].remaining;
       ASSERT_TRUE(!seen[i].degraded && charged >= least && charged <= most)
           << "request " << answer.id << (answer.allowed ? ", allowed," : ", refused,") << " was charged "

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <chrono>
 #include <cstdint>
+#include <map>
 #include <mutex>
 #include <optional>
 #include <penstock/penstock.hpp>
@@ -32,10 +33,12 @@ class Journal {
 /// Two nodes that check without pause, one blocking and one not, and the promises that must hold for them.
 ///
 /// Each request has two keys to itself, which show how often it was charged. Eight in a row share a third,
-/// which admits five. On a Cluster that one is mostly in another slot.
+/// which admits five. On a Cluster that one is mostly in another slot. All are quotas, on default settings.
+/// The blocking node also charges two more keys, which show whether each acknowledged charge arrived once.
 class Load {
  public:
   enum class State : std::uint8_t {
+    paused,  ///< Redis has kept its data and its connections.
     kept,
     lost_once,  ///< Redis may have forgotten charges, as on a restart or a failover.
   };
@@ -87,12 +90,16 @@ class Load {
   /// Its length, less what the machine's being busy can explain.
   [[nodiscard]] Steady::duration unexplained(Span span) const;
   void verify_charges(State state, bool all_shared);
+  void verify_totals(State state, bool all_shared, const std::map<std::int64_t, int>& admitted);
+  [[nodiscard]] Engine auditor() const;
   void stop();
 
   Journal journal_;
   Options options_;
   std::atomic<std::int64_t> next_id_{0};
   std::atomic<int> unanswered_{0};
+  std::int64_t charges_made_ = 0;
+  std::int64_t charges_acknowledged_ = 0;
 
   std::mutex mutex_;
   std::vector<Answer> answers_;

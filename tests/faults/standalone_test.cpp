@@ -42,7 +42,9 @@ TEST_F(StandaloneFaults, KilledAndRestarted) {
   survive([&] { redis.kill(); }, [&] { redis.start(); }, "Connection refused", State::lost_once);
 }
 
-TEST_F(StandaloneFaults, Frozen) { survive(signalling(SIGSTOP), signalling(SIGCONT), "no answer in 100 ms"); }
+TEST_F(StandaloneFaults, Frozen) {
+  survive(signalling(SIGSTOP), signalling(SIGCONT), "no answer in 100 ms", State::paused);
+}
 
 TEST_F(StandaloneFaults, OutOfMemory) {
   survive(calling({"CONFIG", "SET", "maxmemory", "1"}), calling({"CONFIG", "SET", "maxmemory", "0"}), "OOM");

@@ -96,10 +96,19 @@ TEST_F(QueueMemory, InARedisThatIsOverItsMaxmemoryJobsLeaveOnThisNodesShare) {
   EXPECT_TRUE(eventually([&] { return recorder.count() == 50; }));
 }
 
+TEST_F(QueueMemory, AQueueBehindAQuotaDrainsFromARedisThatIsFull) {
+  const Shop shop{rules_with("rate: 5/day, per: user"), options_for(url)};
+  shop.fill(500, [](int i) { return std::to_string(i); });
+  redis.call({"CONFIG", "SET", "maxmemory", "1"});
+  const Recorder recorder{shop.orders};
+  EXPECT_TRUE(eventually([&] { return recorder.count() == 500; }));
+}
+
 TEST_F(QueueMemory, ChecksThatAreUnavailableCostNoAttemptAndFewCalls) {
   const Shop shop{rules_with("rate: 5/day, per: user, on_store_error: deny"), options_for(url)};
   shop.fill(500, [](int i) { return std::to_string(i); });
-  redis.call({"CONFIG", "SET", "maxmemory", "1"});
+  // The limits' script needs this command, and the queue's does not.
+  redis.call({"ACL", "SETUSER", "default", "-mget"});
   const Recorder recorder{shop.orders};
   const std::int64_t reads = redis.calls("hmget");
   std::this_thread::sleep_for(1s);
@@ -107,7 +116,7 @@ TEST_F(QueueMemory, ChecksThatAreUnavailableCostNoAttemptAndFewCalls) {
   EXPECT_LT(redis.calls("hmget") - reads, 100);
   EXPECT_EQ(recorder.count(), 0);
 
-  redis.call({"CONFIG", "SET", "maxmemory", "0"});
+  redis.call({"ACL", "SETUSER", "default", "+mget"});
   ASSERT_TRUE(eventually([&] { return recorder.count() == 500; }));
   EXPECT_TRUE(std::ranges::is_sorted(recorder.numbers()));
   for (const Job& job : recorder.jobs()) ASSERT_EQ(job.attempt, 1);

@@ -199,7 +199,8 @@ TEST(Load, ABreakerHasItsDefaultsAndIsDescribed) {
       "    The pause is up to 100ms, doubling up to 10s.\n"
       "    Retries stay within 20% of first attempts, plus up to 10/s.\n\n"
       "limit db: 3 at once, shared by all callers\n"
-      "  A call holds a slot until it is reported, or has gone 30s without renewal.\n\n");
+      "  A call holds a slot until it is reported, or has gone 30s without renewal.\n"
+      "  While Redis is away, each node enforces its share.\n\n");
   EXPECT_EQ(described("breakers: {b: {failure_rate: 30%, confidence: off}}"),
             described("Breakers: {b: {Failure-Rate: 0.3, confidence: False}}"));
 }

@@ -301,6 +301,7 @@ TEST(Grpc, SharesTheBoundOnConnectionsAndDrains) {
 
 /// Answers only when the test does.
 struct SlowLane final : store::Lane {
+  void settle() override {}
   std::optional<Decision> submit(const store::Plan& plan, DecisionCallback& done) override {
     actions.push_back(plan.action());
     waiting.push_back(std::move(done));

@@ -100,8 +100,10 @@ class Description(StackTest):
         self.call(f"POST /v1/report/{ticket}?outcome=throttled&retry_after_ms=600000", 200)
         self.assertEqual(self.call("GET /v1/check/stock", 503)["fallback"], [1])
 
-        self.port = self.serve(self.write(RULES), "--redis", f"redis://127.0.0.1:{self.reserve_port()}").port("http")
-        self.call("GET /readyz", 200)
+        absent = f"redis://127.0.0.1:{self.reserve_port()}"
+        self.port = self.serve(self.write(RULES), "--redis", absent, "--max-keys", "1").port("http")
+        self.assertEqual(self.call("GET /readyz", 200), {"status": "degraded", "orders": "unknown"})
+        self.assertTrue(self.call("POST /v1/charge/it?user=kept", 200)["degraded"])
         for verb in ("check", "refund", "charge"):
             self.call(f"POST /v1/{verb}/it?user=a", 503)
 

@@ -267,7 +267,7 @@ std::string stored_guards(Rig& rig) {
     for _, key in ipairs(redis.call('KEYS', '*')) do
       local value = redis.call('GET', key)
       local hex = value:gsub('.', function(byte) return string.format('%02x', byte:byte()) end)
-      if #value ~= 12 then lines[#lines + 1] = key .. ' ' .. hex .. ' ' .. redis.call('PEXPIRETIME', key) - 4102444800000 end
+      if #value ~= 25 then lines[#lines + 1] = key .. ' ' .. hex .. ' ' .. redis.call('PEXPIRETIME', key) - 4102444800000 end
     end
     table.sort(lines)
     return table.concat(lines, '\n'))",
@@ -295,7 +295,7 @@ TEST(Guards, StartAfreshOnAValueThatIsNotOurs) {
       rig.count({"both", {{"user", "a"}}}, 3);
       rig.redis().call({"EVAL", R"(
         for _, key in ipairs(redis.call('KEYS', '*')) do
-          local is_bucket = redis.call('STRLEN', key) == 12
+          local is_bucket = redis.call('STRLEN', key) == 25
           redis.call('DEL', key)
           if ARGV[1] == '' then redis.call('HSET', key, 'a', 'b') elseif not is_bucket then redis.call('SET', key, ARGV[1]) end
         end)",

@@ -55,6 +55,19 @@ TEST(MemoryStore, PastItsBoundKeepsLiveCountersAndMakesNewKeysShare) {
   EXPECT_FALSE(rig.ask({"site"}).degraded) << "a limit without `per` always has its own counter";
 }
 
+TEST(MemoryStore, OneLimitThatFillsItLeavesTheOthersTheirCountersAndBans) {
+  Rig rig{Kind::memory,
+          "limits: {it: {rate: 1/h, per: user}, logins: {rate: 1/h, per: user, ban: {after: 1}}}", 100};
+  for (int number = 0; number < 200; ++number) ASSERT_EQ(rig.ask(user(number)).degraded, number >= 100);
+  EXPECT_EQ(rig.incidents().count(store::Incident::keys_full), 100U);
+  for (int number = 0; number < 40; ++number) {
+    for (const Reason expected : {Reason::ok, Reason::limited, Reason::banned}) {
+      const Decision decision = rig.ask({"logins", user(number).attributes});
+      ASSERT_TRUE(decision.reason == expected && !decision.degraded) << number;
+    }
+  }
+}
+
 TEST(MemoryStore, WhenFullFindsTheRoomThatTimeHasFreed) {
   Instant now = start;
   store::MemoryStore memory{2, [&] { return now; }};

@@ -87,5 +87,13 @@ TEST(Overload, TheAllowanceFollowsTheWaitInRedisAndNothingElse) {
   }
 }
 
+TEST(Overload, TheAllowanceGrowsWhenTheWayToRedisBecomesLong) {
+  Throttle throttle{25ms};
+  throttle.hear(1, Steady::time_point{0ms}, Instant{0ms}, Steady::time_point{1ms});
+  for (auto sent = 100ms; sent < 3s; sent += 10ms)
+    throttle.hear(256, Steady::time_point{sent}, Instant{sent + 35ms}, Steady::time_point{sent + 70ms});
+  EXPECT_GT(throttle.allowance(), 8 * Throttle::most);
+}
+
 }  // namespace
 }  // namespace penstock::tests

@@ -22,8 +22,14 @@ std::string per_user(std::string_view settings) {
   return fmt::format("limits: {{it: {{per: user, {}}}}}", settings);
 }
 
+std::vector<std::string> counter_keys(Rig& rig) {
+  std::vector<std::string> keys = rig.redis().call({"KEYS", "*"});
+  std::erase_if(keys, [](const std::string& key) { return key.starts_with("penstock:1:call:"); });
+  return keys;
+}
+
 std::string only_key(Rig& rig) {
-  const std::vector<std::string> keys = rig.redis().call({"KEYS", "*"});
+  const std::vector<std::string> keys = counter_keys(rig);
   EXPECT_EQ(keys.size(), 1U);
   return keys.at(0);
 }
@@ -53,7 +59,7 @@ TEST_P(EachAlgorithm, AKeyExpiresWhenItIsFullAgainOnEveryPath) {
   EXPECT_TRUE(rig.ask(user("a", 99, Action::refund)));
   EXPECT_TRUE(rig.ask(user("b", 0)));
   EXPECT_FALSE(rig.ask(user("c", 6)));
-  EXPECT_EQ(rig.redis().number({"DBSIZE"}), 0);
+  EXPECT_THAT(counter_keys(rig), testing::IsEmpty());
 }
 
 TEST_P(EachAlgorithm, AKeyThatHoldsSomethingElseStartsAfreshAndSparesItsBatch) {
@@ -137,6 +143,12 @@ TEST(RedisStore, OpensWhatFormatOneStored) {
       {"leaky-bucket, max_wait: 1h",
        {"SET", "penstock:1:85hVm_XIsX_O1Q0q", stamp + six(3) + six(1) + six(4)},
        "2 of 5, retry 0, reset 33000"},
+      {"token-bucket",
+       {"SET", "penstock:1:GATc65PgNEkKPBRV", stamp + "\7\0\0\0\0"s, "EX", "99"},
+       "0 of 5, retry 36000, reset 84000"},
+      {"token-bucket",
+       {"SET", "penstock:1:GATc65PgNEkKPBRV", stamp + six(7) + six(1) + six(4), "EX", "99"},
+       "0 of 5, retry 33000, reset 81000"},
       {"fixed-window", {"SET", "penstock:1:oxMCpiRm9PuXS2Ol", entry}, "2 of 5, retry 0, reset 60000"},
       {"sliding-window", {"SET", "penstock:1:SfM7_aG0WbH-OYTV", entry}, "2 of 5, retry 0, reset 60000"},
       {"sliding-log", {"RPUSH", "penstock:1:RQl-0OTY45ICZMcw", entry}, "2 of 5, retry 0, reset 60000"},
@@ -183,6 +195,7 @@ TEST(RedisStore, BatchesAreCappedAndWaitingIsBounded) {
   EXPECT_EQ(std::ranges::count(decisions, true, &Decision::allowed), bound);
   EXPECT_EQ(decisions.back().reason, Reason::unavailable);
   EXPECT_FALSE(decisions.back().degraded);
+  EXPECT_EQ(rig.incidents().count(store::Incident::overload), 1U);
   EXPECT_EQ(rig.redis().calls("evalsha"), bound / store::Batch::max_weight);
 }
 

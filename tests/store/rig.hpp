@@ -64,6 +64,7 @@ class Rig {
   void run_until(const std::function<bool()>& condition);
 
   support::RedisServer& redis() { return cluster_ ? (*cluster_)[0] : server_.value(); }
+  store::Incidents& incidents() { return *store_->incidents(); }
   store::MemoryStore& memory() { return dynamic_cast<store::MemoryStore&>(*store_); }
 
  private:

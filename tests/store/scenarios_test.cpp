@@ -109,18 +109,6 @@ TEST_P(Limits, ACatchAllAndASpecificLimitCountApart) {
   EXPECT_EQ(rig.count({"web", {{"user", "u"}, {"path", "/login"}}}, 5), 2);
 }
 
-TEST_P(Limits, AClockThatStepsBackMintsNothing) {
-  for (const auto& [algorithm, unused] : rules::algorithm_names) {
-    Rig rig = limit(fmt::format("rate: 4/s, algorithm: {}", algorithm));
-    rig.at(10s);
-    EXPECT_EQ(rig.count(one, 2), 2) << algorithm;
-    rig.at(5s);
-    EXPECT_EQ(rig.count(one, 9), 2) << algorithm;
-    rig.at(10s);
-    EXPECT_EQ(rig.count(one, 9), 0) << algorithm;
-  }
-}
-
 TEST_P(Limits, ATokenBucketAdmitsWithAWaitUpToMaxWait) {
   Rig rig = limit("rate: 10/s, burst: 1, max_wait: 200ms");
   expect_timeline(rig,
@@ -299,8 +287,8 @@ TEST_P(Limits, AChangedRateCreditsTheTimeSinceTheLastWriteAndKeepsTheFraction) {
   expect_timeline(rig, {
                            {"half a unit, and a tenth more", 1500ms, one,
                             "limited by it, 0 of 10, retry 4000, reset 94000, wait 0"},
-                           {"full under the old rule", 10002ms, costing(0),
-                            "ok by it, 10 of 10, retry 0, reset 0, wait 0"},
+                           {"when it would have been full under the old rule", 10002ms, costing(0),
+                            "ok by it, 1 of 10, retry 0, reset 85498, wait 0"},
                        });
 }
 

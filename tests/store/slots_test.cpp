@@ -118,8 +118,9 @@ TEST_P(Slots, AnEndedProbeStaysTakenAndCountsOnce) {
 }
 
 TEST(SlotsInMemory, ThoseThatOverflowAreFreedOnceThereIsRoomAgain) {
-  Rig rig{Kind::memory, "limits: {filler: {rate: 1/s}, db: {concurrency: 1, per: user}}", 1};
-  EXPECT_TRUE(rig.ask({"filler"}));
+  Rig rig{Kind::memory, "limits: {filler: {rate: 1/s}, more: {rate: 1/s}, db: {concurrency: 1, per: user}}",
+          1};
+  EXPECT_TRUE(rig.ask({"filler"}) && rig.ask({"more"}));
   EXPECT_TRUE(rig.ask(by(1, "db")).degraded);
   EXPECT_FALSE(rig.ask(by(2, "db")));
   rig.at(2s);

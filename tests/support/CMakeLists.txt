@@ -6,4 +6,4 @@ target_compile_definitions(penstock_support PUBLIC
   PENSTOCK_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 # Nothing here is timed, and optimising it doubles the time to build it.
 target_compile_options(penstock_support PRIVATE -O0)
-target_link_libraries(penstock_support PUBLIC PkgConfig::hiredis fmt::fmt)
+target_link_libraries(penstock_support PUBLIC PkgConfig::hiredis fmt::fmt PRIVATE Boost::headers Threads::Threads)

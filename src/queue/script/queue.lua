@@ -272,4 +272,4 @@ end
 
 local reply = operations[operation]()
 records.save_totals(operation == 'add' or operation == 'work')
-return { reply, now, exhausted and 2 or low and 1 or 0 }
+return { reply, now, low and 1 or 0 }

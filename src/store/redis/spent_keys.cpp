@@ -42,7 +42,8 @@ std::optional<Decision> SpentKeys::refusal(const Demand& take) {
   };
   if (decision.reason != Reason::banned && std::ranges::any_of(take.claims, counts_refusals))
     return std::nullopt;
-  const auto looks_ahead = decision.retry_after.value_or(std::chrono::milliseconds{1});
+  const auto looks_ahead =
+      std::max(decision.retry_after.value_or(std::chrono::milliseconds{1}), decision.refill_after);
   // Less a millisecond, as retry_after was rounded up.
   if (decision.allowed || redis_now + looks_ahead - std::chrono::milliseconds{1} >= exact_until)
     return std::nullopt;

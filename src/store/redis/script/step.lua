@@ -231,10 +231,14 @@ while at <= #runs do
       end
       counter.used, counter.changed = used, true
     end
-    -- The twin will ask when a refused take can come back.
-    if limit.reveal and times < asked and counter.refunded then
-      local wanted = runs[claim + 1] + runs[claim + 3]
-      limit.reveal(counter.refunded + used + wanted - limit.size, counter.a, counter.b)
+    -- The twin will ask when there is more, and when a refused take can come back.
+    if limit.reveal and counter.refunded then
+      local excess = used + runs[claim + 3] - limit.size
+      local next_unit = counter.refunded + math.max(excess + 1, 1)
+      if next_unit > 1 then limit.reveal(next_unit, counter.a, counter.b) end
+      if times < asked then
+        limit.reveal(counter.refunded + excess + runs[claim + 1], counter.a, counter.b)
+      end
     end
   end
   if slots and has_slots then slots.apply(action, first_slot, times > 0 and first_guard - 1 or 0, wait) end
