@@ -50,7 +50,7 @@ policies:
 
 TEST_F(Totals, AQuotaSellsExactlyItsCountThroughPausesAndNobodyWhoWasRefusedIsCharged) {
   const std::array buy{start_node(redis.url(), "buy"), start_node(redis.url(), "buy")};
-  std::array<std::atomic<Reason>, 400> reasons{};
+  std::array<Reason, 400> reasons{};
   std::atomic<int> answered = 0;
   int asked = 0;
   const auto ask = [&](int times) {

@@ -26,7 +26,8 @@ if not now then
 end
 ---@cast now number
 
--- A full Redis refuses a script's first write if that can take memory, and none after it. No key has this name.
+-- A full Redis refuses a script's first write if that can take memory, and none after it. This one deletes
+-- nothing.
 if runs_when_full == 1 then redis.pcall('DEL', KEYS[1] .. '-') end
 
 -- A call that may be sent twice has a number and a last key, which keeps the highest number that has run.
