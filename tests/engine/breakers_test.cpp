@@ -310,7 +310,7 @@ TEST_P(Breakers, EachValueOfPerHasItsOwn) {
   fleet.settle();
   EXPECT_TRUE(refuses(fleet[2], {{"host", "secret.example"}}));
   EXPECT_FALSE(refuses(fleet[2], {{"host", "b"}}));
-  EXPECT_THROW(refuses(fleet[2]), RequestError);
+  EXPECT_THROW(refuses(fleet[0]), RequestError);
 
   EXPECT_THAT(fleet[0].changes.at(0).values, ElementsAre("secret.example"));
   EXPECT_THAT(fleet[0].log,

@@ -108,7 +108,7 @@ TEST_F(QueueMemory, ChecksThatAreUnavailableCostNoAttemptAndFewCalls) {
   const Shop shop{rules_with("rate: 5/day, per: user, on_store_error: deny"), options_for(url)};
   shop.fill(500, [](int i) { return std::to_string(i); });
   // The limits' script needs this command, and the queue's does not.
-  redis.call({"ACL", "SETUSER", "default", "-mget"});
+  redis.call({"ACL", "SETUSER", "penstock", "-mget"});
   const Recorder recorder{shop.orders};
   const std::int64_t reads = redis.calls("hmget");
   std::this_thread::sleep_for(1s);
@@ -116,7 +116,7 @@ TEST_F(QueueMemory, ChecksThatAreUnavailableCostNoAttemptAndFewCalls) {
   EXPECT_LT(redis.calls("hmget") - reads, 100);
   EXPECT_EQ(recorder.count(), 0);
 
-  redis.call({"ACL", "SETUSER", "default", "+mget"});
+  redis.call({"ACL", "SETUSER", "penstock", "+mget"});
   ASSERT_TRUE(eventually([&] { return recorder.count() == 500; }));
   EXPECT_TRUE(std::ranges::is_sorted(recorder.numbers()));
   for (const Job& job : recorder.jobs()) ASSERT_EQ(job.attempt, 1);
