@@ -161,9 +161,11 @@ void Connection::fall_silent(std::string cause) {
     silent_stream_ = std::move(stream_);
     // The others end now, and leave an empty handler to take their replies.
     for (Command& command : commands_) {
-      late_commands_.push_back({waits(command) ? std::move(command.handler) : nullptr, nullptr});
-      if (waits(command))
-        command.handler = [tell = std::move(command.on_silence)](std::optional<Reply> /*none*/) { tell(); };
+      Command& late = late_commands_.emplace_back();
+      if (!waits(command)) continue;
+      // It waits through a further silence too, but is told only of the first.
+      late = {std::move(command.handler), [] {}};
+      command.handler = [tell = std::move(command.on_silence)](std::optional<Reply> /*none*/) { tell(); };
     }
   }
   lose(Status::away, std::move(cause));

@@ -58,7 +58,7 @@ struct Demand {
   Action action = Action::take;
   std::span<const Claim> claims{};
   TicketId ticket = 0;  ///< Who holds the slots.
-  /// It is Redis's to decide or nobody's: it is `unavailable` in an outage, and is never applied later. It
+  /// It is Redis's to decide or nobody's: it is `unavailable` in an outage, and is not kept for later. It
   /// runs even when Redis is full, so it must be something that frees memory, such as a reset or a job on its
   /// way out.
   bool needs_redis = false;

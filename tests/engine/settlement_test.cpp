@@ -122,6 +122,30 @@ TEST_F(Settlement, ARefundDoesNotReachIntoALaterWindow) {
   EXPECT_FALSE(ask(1));
 }
 
+TEST_F(Settlement, RefundsOfWhatHasRefilledDoNotAddUp) {
+  start("rate: 10/s", 2);
+  begin_outage();
+  for (int call = 0; call < 20; ++call) {
+    ASSERT_TRUE(ask(1));
+    fleet->leap(500ms);
+    ASSERT_TRUE(ask(1, Action::refund));
+  }
+  end_outage();
+  EXPECT_TRUE(ask(10, Action::take, 1));
+  EXPECT_LE(ask(0).remaining, 3);
+}
+
+TEST_F(Settlement, AChargeOnAQuotaLastsAsLongAsItsWindowHoweverManyNodesShareIt) {
+  start("rate: 2/day, algorithm: fixed-window", 3);
+  for (std::size_t node = 0; node < 3; ++node) ASSERT_TRUE(ask(0, Action::take, node));
+  fleet->advance(1s);
+  begin_outage();
+  EXPECT_TRUE(ask(2, Action::charge));
+  fleet->leap(23h);
+  end_outage();
+  EXPECT_EQ(ask(1).reason, Reason::limited);
+}
+
 TEST_F(Settlement, PastItsBoundANodeRefusesChargesAndSaysSo) {
   start("rate: 1000/day", 1, 2);
   begin_outage();

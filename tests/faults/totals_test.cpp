@@ -40,6 +40,7 @@ limits:
   one-each: {rate: 1/30day, per: user}
   shared: {rate: 1000/day, on_store_error: local}
   tokens: {rate: 1000000/30day, algorithm: fixed-window, starts: first-request}
+  slot: {concurrency: 1}
 policies:
   buy: {limits: [stock, one-each]}
 )");
@@ -122,6 +123,18 @@ TEST_F(Totals, AChargeWhoseReplyIsLostIsSentAgainAndAppliedOnce) {
   nodes.clear();
   EXPECT_EQ(used("tokens"), 1000);
   EXPECT_THAT(journal.text(), testing::Not(testing::HasSubstr("is lost")));
+}
+
+TEST_F(Totals, ACallThatWasLetThroughInAPauseKeepsItsSlotWhenRedisRunsItsCheckLate) {
+  const Policy slot = start_node(redis.url(), "slot");
+  redis.process().signal(SIGSTOP);
+  const Decision running = slot.check();
+  EXPECT_TRUE(running.allowed && running.degraded);
+  redis.process().signal(SIGCONT);
+  await_redis(slot);
+  EXPECT_EQ(used("slot"), 1);
+  running.ticket.report(Outcome::success);
+  EXPECT_TRUE(eventually([&] { return used("slot") == 0; }));
 }
 
 TEST_F(Totals, ANodeThatStopsBeforeRedisReturnsSaysWhatIsLost) {

@@ -8,17 +8,17 @@
 namespace penstock::store {
 namespace {
 
-/// Without a share to go by, nothing shows that a bucket's refill has gone to a charge, so it is owed in
-/// full.
-bool is_owed_in_full(const rules::Limit& limit) {
-  return limit.outage_mode == OnStoreError::deny && limit.bucket() != nullptr;
-}
+/// A limit that denies has no share, so nothing shows how much of a charge has refilled.
+bool is_owed_in_full(const rules::Limit& limit) { return limit.outage_mode == OnStoreError::deny; }
 
 }  // namespace
 
-Instant end_of_effect(const rules::Limit& limit, Instant now) {
-  const auto* window = std::get_if<algorithms::Window>(&limit.settings);
-  return window != nullptr ? window->expiry(now) : Instant::max();
+Instant end_of_effect(const Claim& claim, Instant now) {
+  const rules::Limit& limit = *claim.limit;
+  const algorithms::Bucket* bucket = limit.bucket();
+  if (bucket == nullptr) return std::get<algorithms::Window>(limit.settings).expiry(now);
+  if (is_owed_in_full(limit)) return Instant::max();
+  return now + bucket->drain_time(std::min(bucket->holds + claim.units, bucket->ceiling), 0);
 }
 
 void Balances::add(const Change& change, std::int64_t before) {
@@ -42,18 +42,24 @@ void Balances::add(const Change& change, std::int64_t before) {
     });
     return;
   }
+  const bool in_full = is_owed_in_full(limit);
   if (balance.refund_expires <= now) balance.to_refund = 0;
-  if (!is_owed_in_full(limit)) balance.to_charge = std::min(balance.to_charge, before);
-  if (change.action == Action::refund) {
-    const std::int64_t cancelled = std::min(claim.units, balance.to_charge);
-    balance.to_charge -= cancelled;
-    balance.to_refund = std::min(balance.to_refund + claim.units - cancelled, algorithms::max_used);
-    if (claim.units > cancelled) balance.refund_expires = end_of_effect(limit, now);
-  } else {
+  if (balance.charge_expires <= now) balance.to_charge = 0;
+  if (!in_full) balance.to_charge = std::min(balance.to_charge, before);
+  if (change.action != Action::refund) {
     balance.to_charge = std::min(balance.to_charge + claim.units, algorithms::max_used);
+    balance.charge_expires =
+        in_full ? end_of_effect(claim, now) : shares_.use_of(shares_.part_of(claim, change.nodes)).ends;
+    return;
   }
-  balance.charge_expires =
-      is_owed_in_full(limit) ? Instant::max() : shares_.use_of(shares_.part_of(claim, change.nodes)).ends;
+
+  const std::int64_t cancelled = std::min(claim.units, balance.to_charge);
+  balance.to_charge -= cancelled;
+  // The rest is of what Redis was charged before the outage.
+  if (claim.units == cancelled) return;
+  balance.to_refund = std::min(balance.to_refund + claim.units - cancelled, algorithms::max_used);
+  // A later refund must not keep the earlier ones alive.
+  if (balance.refund_expires <= now) balance.refund_expires = end_of_effect(claim, now);
 }
 
 std::vector<Write> Balances::take(Tag tag, const Fingerprint* first, std::size_t enough) {

@@ -61,7 +61,7 @@ class Balances {
   std::size_t tags_swept_ = 0;
 };
 
-/// When units that are charged or refunded at `now` stop making a difference to the limit, if that is known.
-Instant end_of_effect(const rules::Limit& limit, Instant now);
+/// When a charge or refund that is made at `now` stops making a difference to its bucket or window.
+Instant end_of_effect(const Claim& claim, Instant now);
 
 }  // namespace penstock::store

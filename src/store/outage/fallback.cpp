@@ -36,37 +36,23 @@ Decision Fallback::apply(const rules::Rulebook& book, const Demand& demand, std:
   const bool takes = demand.action == Action::take;
   if (demand.needs_redis || (takes && std::ranges::any_of(demand.claims, denies))) return unavailable();
 
-  std::unique_lock lock{mutex_};
-  shares_.trim();
-  PerClaim<Claim> claims;
-  PerClaim<Part> parts;
-  bool has_room = true;
-  for (std::size_t i = 0; i < demand.claims.size(); ++i) {
-    const Claim& whole = demand.claims[i];
-    if (takes && !is_local(whole) && whole.can_fit()) continue;
-    Part& part = parts.emplace_back(Part{i, census_.nodes_using(whole.limit->name)});
-    const Claim& claim = claims.emplace_back(shares_.part_of(whole, part.nodes));
-    start_share(whole, keys[i], claim);
-    if (is_rate(whole)) part.used_before = shares_.use_of(claim).units;
-    if (whole.limit->slots() != nullptr) has_given_slots_ = true;
-    has_room = has_room && (!is_recorded(whole) || has_room_for(whole, keys[i]));
-  }
+  // Redis gets that refund by another way, so it must not also lessen what the share has to settle.
+  if (progress == Progress::in_outbox && demand.action == Action::refund) return {.degraded = true};
 
-  Decision decision;
-  if (!takes && !has_room && progress == Progress::unsent) {
-    decision = unavailable();
-  } else if (!claims.empty()) {
-    decision = shares_.counters().apply({demand.action, {claims.data(), claims.size()}, demand.ticket});
-  }
-  for (const Part& part : parts) {
-    const Claim& whole = demand.claims[part.index];
-    const KeyId& key = keys[part.index];
-    if (decision.allowed && progress != Progress::in_outbox && is_recorded(whole) &&
-        (!takes || has_room_for(whole, key))) {
-      balances_.add({book, demand.action, whole, key, part.nodes}, part.used_before);
+  std::unique_lock lock{mutex_};
+  const bool has_room = has_room_for(demand, keys);
+  Decision decision = unavailable();
+  if (takes || has_room || progress != Progress::unsent) {
+    PerClaim<Part> parts;
+    decision = apply_to_shares(demand, keys, parts);
+    for (const Part& part : parts) {
+      const Claim& whole = demand.claims[part.index];
+      const KeyId& key = keys[part.index];
+      if (decision.allowed && progress != Progress::in_outbox && is_recorded(whole) && (!takes || has_room))
+        balances_.add({book, demand.action, whole, key, part.nodes}, part.used_before);
     }
+    balances_size_ = balances_.size();
   }
-  balances_size_ = balances_.size();
   lock.unlock();
 
   if (!has_room) note_no_room();
@@ -76,8 +62,34 @@ Decision Fallback::apply(const rules::Rulebook& book, const Demand& demand, std:
   return decision;
 }
 
-bool Fallback::has_room_for(const Claim& claim, const KeyId& key) const {
-  return balances_.size() < max_keys_ || balances_.has(claim.key, tag_of(key));
+Decision Fallback::apply_to_shares(const Demand& demand, std::span<const KeyId> keys, PerClaim<Part>& parts) {
+  shares_.trim();
+  PerClaim<Claim> claims;
+  for (std::size_t i = 0; i < demand.claims.size(); ++i) {
+    const Claim& whole = demand.claims[i];
+    if (demand.action == Action::take && !is_local(whole) && whole.can_fit()) continue;
+    Part& part = parts.emplace_back(Part{i, census_.nodes_using(whole.limit->name)});
+    if (denies(whole)) continue;
+    const Claim& claim = claims.emplace_back(shares_.part_of(whole, part.nodes));
+    start_share(whole, keys[i], claim);
+    if (is_rate(whole)) part.used_before = shares_.use_of(claim).units;
+    if (whole.limit->slots() != nullptr) has_given_slots_ = true;
+  }
+  if (claims.empty()) return {};
+  return shares_.counters().apply({demand.action, {claims.data(), claims.size()}, demand.ticket});
+}
+
+bool Fallback::has_room_for(const Demand& demand, std::span<const KeyId> keys) const {
+  for (std::size_t i = 0; i < keys.size() && balances_.size() >= max_keys_; ++i) {
+    if (is_recorded(demand.claims[i]) && !balances_.has(demand.claims[i].key, tag_of(keys[i]))) return false;
+  }
+  return true;
+}
+
+bool Fallback::can_keep_more(bool on_any_key) const {
+  const bool can = outbox_.size() < max_deliveries && (!on_any_key || balances_size_ < max_keys_);
+  if (!can) note_no_room();
+  return can;
 }
 
 void Fallback::note_no_room() const {
@@ -91,7 +103,8 @@ void Fallback::note_no_room() const {
 void Fallback::start_share(const Claim& claim, const KeyId& key, const Claim& part) {
   if (is_rate(claim) && balances_.has(claim.key, tag_of(key))) return;
   if (std::optional<LastKnown::State> known = last_known_.find(claim.key))
-    shares_.start_from(std::move(*known), claim, part, !is_full() && outbox_.for_key(claim.key).empty());
+    shares_.start_from(std::move(*known), claim, part,
+                       balances_.size() < max_keys_ && outbox_.for_key(claim.key).empty());
 }
 
 std::optional<Decision> Fallback::use_ticket(const Demand& demand) {

@@ -22,6 +22,9 @@ namespace penstock::store {
 /// must be told when it returns. Thread-safe.
 class Fallback {
  public:
+  /// Past this many unconfirmed deliveries, charges and refunds are refused, and balances wait.
+  static constexpr std::size_t max_deliveries = 4096;
+
   /// How far a charge or refund has got.
   enum class Progress : std::uint8_t {
     unsent,
@@ -46,8 +49,8 @@ class Fallback {
 
   // Settling up: see outbox.hpp.
   [[nodiscard]] bool has_unsettled() const { return balances_size_ > 0 || outbox_.size() > 0; }
-  /// Whether a charge or refund on a further key would have to be refused.
-  [[nodiscard]] bool is_full() const { return balances_size_ >= max_keys_; }
+  /// Whether a charge or refund could be kept if it had to be. If not, that counts as an incident.
+  [[nodiscard]] bool can_keep_more(bool on_any_key) const;
   [[nodiscard]] bool is_unsettled(const Fingerprint& key, Tag tag);
   /// All that Redis must be told before it decides on that key.
   Outbox::Deliveries deliveries_for(const Fingerprint& key, Tag tag);
@@ -70,14 +73,16 @@ class Fallback {
   void tidy();
 
  private:
-  /// A claim that the share takes part in.
+  /// A claim, and how its share stood before it.
   struct Part {
     std::size_t index = 0;
     std::int64_t nodes = 1;
     std::int64_t used_before = 0;
   };
 
-  [[nodiscard]] bool has_room_for(const Claim& claim, const KeyId& key) const;
+  /// Adds to `parts` the claims that Redis may have to be told of.
+  Decision apply_to_shares(const Demand& demand, std::span<const KeyId> keys, PerClaim<Part>& parts);
+  [[nodiscard]] bool has_room_for(const Demand& demand, std::span<const KeyId> keys) const;
   void note_no_room() const;
   void start_share(const Claim& claim, const KeyId& key, const Claim& part);
   std::optional<Decision> use_ticket_here(const Demand& demand);

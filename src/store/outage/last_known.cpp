@@ -65,6 +65,11 @@ void LastKnown::release_slots(const Fingerprint& key, std::int64_t count, bool i
   }
 }
 
+void LastKnown::forget(const Fingerprint& key) {
+  const std::scoped_lock lock{mutex_of(set_of(key))};
+  if (entry_of(key) != nullptr) std::ranges::replace(sets_[set_of(key)].keys, key.low, std::uint64_t{0});
+}
+
 void LastKnown::clear(std::span<const KeyId> keys, Instant time) {
   if (!allocated_.load(std::memory_order_acquire)) return;
   for (std::size_t set = 0; set < sets; ++set) {

@@ -33,6 +33,7 @@ class LastKnown {
                 Instant now);
   /// For slots that were released in Redis, or that could not be.
   void release_slots(const Fingerprint& key, std::int64_t count, bool in_redis);
+  void forget(const Fingerprint& key);
   /// For keys that were emptied at `time`. What has been seen of them since is kept.
   void clear(std::span<const KeyId> keys, Instant time);
   [[nodiscard]] std::optional<State> find(const Fingerprint& key);

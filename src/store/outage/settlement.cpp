@@ -10,8 +10,8 @@ namespace {
 
 constexpr std::size_t writes_in_a_delivery = 128;
 constexpr std::size_t deliveries_at_a_time = 4;
-/// Past this, balances wait for the earlier deliveries to be confirmed.
-constexpr std::size_t max_deliveries = 4096;
+/// Each is a delivery of its own. A lane has no more requests than this under way.
+constexpr std::size_t max_give_backs = 65536;
 
 }  // namespace
 
@@ -61,12 +61,12 @@ std::vector<Write> Fallback::due_writes(const Delivery& delivery) {
 
 void Fallback::keep_call(Delivery delivery) {
   const Instant now = clock_.now();
-  for (Write& write : delivery.writes) write.expires = end_of_effect(*write.claim.limit, now);
+  for (Write& write : delivery.writes) write.expires = end_of_effect(write.claim, now);
   outbox_.keep(std::move(delivery));
 }
 
 void Fallback::keep_write(Write write) {
-  if (outbox_.size() >= max_deliveries) {
+  if (outbox_.size() >= max_give_backs) {
     note_no_room();
     return;
   }

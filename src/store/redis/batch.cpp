@@ -162,6 +162,10 @@ void Batch::lose() {
   }
 }
 
+void Batch::forget_last_known() {
+  for (const Key& key : keys_) last_known_.forget(key.fingerprint);
+}
+
 Task Batch::task(std::size_t index) const {
   const Entry& entry = entries_[index];
   return {.book = entry.book,

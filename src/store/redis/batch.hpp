@@ -50,6 +50,8 @@ class Batch {
   Instant decide(redis::Reply reply);
   /// For a call that may have run, though nothing more will be heard of it.
   void lose();
+  /// For a call that ran earlier, so that what is remembered of its keys is from before it.
+  void forget_last_known();
 
   [[nodiscard]] Task task(std::size_t index) const;
   [[nodiscard]] Recipient& recipient(std::size_t index) { return entries_[index].recipient; }

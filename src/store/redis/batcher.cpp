@@ -104,6 +104,7 @@ void Batcher::deliver(const Delivery& delivery) {
   parcel.id = delivery.id;
   parcel.is_delivery = true;
   Recipient nobody;
+  // All fit: they come from one batch, or from balances, of which a key has one.
   for (const Write& write : writes) parcel.batch.add(Task::of(write), nobody);
   size_ += parcel.batch.size();
   if (!deadline_.is_set()) deadline_.set(parcel.since + timeout_ + grace);
@@ -235,9 +236,9 @@ void Batcher::hear(Parcels::iterator parcel, std::optional<redis::Reply> reply) 
 void Batcher::hear_decisions(Parcel& parcel, redis::Reply reply) {
   Queue& queue = *parcel.queue;
   Batch& batch = parcel.batch;
-  const bool has_run = !reply.integer();
+  const bool has_decisions = !reply.integer();
   Steady::duration travel{0};
-  if (has_run) {
+  if (has_decisions) {
     const Steady::time_point now = Steady::now();
     const Instant ran = batch.decide(reply);
     tags_[parcel.tag].latest_time = std::max(tags_[parcel.tag].latest_time, ran);
@@ -246,13 +247,15 @@ void Batcher::hear_decisions(Parcel& parcel, redis::Reply reply) {
       travel = now - parcel.sent_at - queue.throttle.hear(batch.weight(), parcel.sent_at, ran, now);
     workload_.batch_sizes.add(batch.size());
     workload_.round_trip_micros.add(std::chrono::ceil<algorithms::Micros>(now - parcel.sent_at).count());
+  } else {
+    batch.forget_last_known();
   }
   note(queue, parcel.tag, "");
   if (parcel.id) store_.fallback()->close_call(*parcel.id);
   if (parcel.is_delivery) {
     delivering_.erase(parcel.id->number);
     listener_.on_delivered();
-  } else if (has_run) {
+  } else if (has_decisions) {
     listener_.on_decided(batch, travel);
   }
 }
@@ -369,7 +372,7 @@ void Batcher::end(Parcel& parcel, Mishap mishap, Fate fate) {
   for (std::size_t i = 0; i < parcel.batch.size(); ++i) {
     Task task = parcel.batch.task(i);
     task.since = parcel.since;
-    Recipient recipient = std::exchange(parcel.batch.recipient(i), {});
+    Recipient recipient = std::exchange(parcel.batch.recipient(i), {.was_degraded = mishap == Mishap::away});
     const bool is_kept = fate == Fate::unknown && parcel.id && task.must_arrive();
     listener_.on_mishap(task, recipient, mishap, is_kept ? Fate::in_outbox : fate);
   }

@@ -38,7 +38,7 @@ class Batcher final : private redis::Client::Listener {
   /// Whether a tag's server can take a delivery.
   enum class Readiness : std::uint8_t { ready, failing, unreachable };
 
-  /// Each task ends in one call, from the loop. It may add more tasks.
+  /// Each task's recipient is passed on in one call, from the loop. It may add more tasks.
   class Listener {
    public:
     /// `travel` is how long the call took, apart from waiting in Redis.

@@ -71,14 +71,15 @@ void RedisLane::restock(const Plan& plan) {
 }
 
 std::optional<Decision> RedisLane::start(const Task& task, DecisionCallback& done) {
-  if (!needs_relay(task)) {
+  const bool has_legs = needs_relay(task);
+  // Once one leg has run the others must follow, so there must be room to keep them.
+  if (task.must_arrive() && !store_.fallback()->can_keep_more(has_legs)) return unavailable();
+  if (!has_legs) {
     Recipient recipient{std::move(done)};
     if (batcher_.add(task, recipient)) return std::nullopt;
     done = std::move(recipient.done);
     return store_.without_redis(task);
   }
-  // Once one leg has run the others must follow, so there must be room to keep them.
-  if (task.must_arrive() && store_.fallback()->is_full()) return unavailable();
   if (spare_relays_.empty()) spare_relays_.push_back(&relays_.emplace_back(store_));
   Relay& relay = *spare_relays_.back();
   relay.begin(task);
@@ -105,7 +106,7 @@ std::optional<Decision> RedisLane::advance(Relay& relay) {
     pass_leg(relay, leg, Mishap::away, Fate::not_run);
   }
   Decision decision = relay.conclude();
-  if (!decision.allowed) give_back(relay.taken(), relay.marks());
+  if (!decision.allowed) give_back(relay.taken(), relay.marks(), true);
   return decision;
 }
 
@@ -132,8 +133,9 @@ void RedisLane::on_decided(Batch& batch, Steady::duration travel) {
       recipient.relay->hear(batch.decision(i), batch.marks(i));
       resume(*recipient.relay);
     } else if (batch.task(i).demand.action == Action::take && batch.decision(i).allowed) {
-      // Its caller has been answered without it.
-      give_back(batch.task(i), batch.marks(i));
+      // Its caller has been answered without it. After a degraded answer the call may be running, and the
+      // engine releases its slots.
+      give_back(batch.task(i), batch.marks(i), !recipient.was_degraded);
     }
   }
 }
@@ -180,10 +182,11 @@ Decision RedisLane::answer_after(const Task& task, Mishap mishap, Fate fate, boo
                                        : "Redis's replies are overdue");
 }
 
-void RedisLane::give_back(const Task& taken, std::span<const Instant> marks) {
+void RedisLane::give_back(const Task& taken, std::span<const Instant> marks, bool with_slots) {
   for (std::size_t i = 0; i < marks.size(); ++i) {
     const Claim& claim = taken.demand.claims[i];
-    if (claim.units == 0 || claim.limit->is_guard()) continue;
+    if (claim.units == 0 || claim.limit->is_guard() || (claim.limit->slots() != nullptr && !with_slots))
+      continue;
     Task task{taken.book, {Action::release, {&claim, 1}, taken.demand.ticket}, taken.keys.subspan(i, 1)};
     if (claim.limit->slots() == nullptr) {
       task.demand.action = Action::refund;

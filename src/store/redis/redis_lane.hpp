@@ -51,7 +51,7 @@ class RedisLane final : public Lane, private Batcher::Listener {
   void resume(Relay& relay);
   void answer(const DecisionCallback& done, const Decision& decision);
 
-  void give_back(const Task& taken, std::span<const Instant> marks);
+  void give_back(const Task& taken, std::span<const Instant> marks, bool with_slots);
   void restock(const Plan& plan);
   /// For a task of one claim that nobody waits for.
   void run_errand(Task task);

@@ -51,6 +51,8 @@ struct Task {
 struct Recipient {
   DecisionCallback done{};
   Relay* relay = nullptr;
+  /// Nobody waits any more, as the task has been answered without Redis.
+  bool was_degraded = false;
 
   explicit operator bool() const { return done || relay != nullptr; }
 };

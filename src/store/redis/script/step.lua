@@ -73,7 +73,7 @@ end
 ---@field reveal? fun(units: number, a: any, b: any) Puts in the answer the entry of the nth oldest unit.
 ---@field excerpt? fun(a: any, b: any): string The answer for a key that is too big to send whole.
 
--- Then much need not be made, which counts when a call has only one key.
+-- When no two requests share a key, the counters' tables are not built, which shows on a call with one key.
 local only_lone = lone == #KEYS and #runs == 0
 
 -- The build puts each module's text in place of its `require`, so one that is not needed costs nothing.
