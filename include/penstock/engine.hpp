@@ -100,7 +100,8 @@ class Engine {
   explicit Engine(const Rules& rules, const Options& options = {});
   Engine(Engine&& other) noexcept;
   Engine& operator=(Engine&& other) noexcept;
-  /// Waits until every asynchronous check and submission has been answered.
+  /// Waits until every asynchronous check and submission has been answered, and up to 10 s for an absent
+  /// Redis if it has charges or refunds to tell it of.
   ~Engine();
 
   /// Throws RequestError if the rules have no such policy, limit or breaker.

@@ -1,6 +1,5 @@
 #include "engine/upkeep_thread.hpp"
 
-#include <algorithm>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <thread>
@@ -11,8 +10,9 @@
 namespace penstock::engine {
 namespace {
 
-constexpr std::chrono::seconds max_time_to_settle{5};
-constexpr std::chrono::milliseconds time_for_redis_to_return{500};
+constexpr std::chrono::seconds time_to_settle_charges{10};
+/// What a share has admitted soon refills, and is not worth holding up an exit for.
+constexpr std::chrono::milliseconds time_to_settle_shares{500};
 
 class Runner final : public UpkeepThread {
  public:
@@ -32,12 +32,11 @@ class Runner final : public UpkeepThread {
   /// What was done without Redis is in this process alone.
   void settle_before_exit() {
     loop_.restart();
-    const auto give_up = store::Steady::now() + max_time_to_settle;
-    auto last_ready = store::Steady::now();
-    for (lane_->settle(); store_.fallback()->has_unsettled(); loop_.run_one()) {
-      const auto now = store::Steady::now();
-      if (lane_->ready()) last_ready = now;
-      if (now < std::min(give_up, last_ready + time_for_redis_to_return)) continue;
+    const store::Fallback& fallback = *store_.fallback();
+    const auto give_up =
+        store::Steady::now() + (fallback.owes_charges() ? time_to_settle_charges : time_to_settle_shares);
+    for (lane_->settle(); fallback.has_unsettled(); loop_.run_one()) {
+      if (store::Steady::now() < give_up) continue;
       log_(LogLevel::error,
            "stopping while Redis is away, so what this node has admitted, charged and refunded without it is "
            "lost");

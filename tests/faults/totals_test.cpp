@@ -137,6 +137,18 @@ TEST_F(Totals, ACallThatWasLetThroughInAPauseKeepsItsSlotWhenRedisRunsItsCheckLa
   EXPECT_TRUE(eventually([&] { return used("slot") == 0; }));
 }
 
+TEST_F(Totals, ANodeThatIsStoppedDuringAPauseWaitsToTellRedisOfItsCharges) {
+  const Policy tokens = start_node(redis.url(), "tokens");
+  redis.process().signal(SIGSTOP);
+  for (int i = 0; i < 5; ++i) EXPECT_TRUE(tokens.charge({}, 1000));
+  const std::jthread resume{[this] {
+    std::this_thread::sleep_for(1500ms);
+    redis.process().signal(SIGCONT);
+  }};
+  nodes.clear();
+  EXPECT_EQ(used("tokens"), 5000);
+}
+
 TEST_F(Totals, ANodeThatStopsBeforeRedisReturnsSaysWhatIsLost) {
   const Policy tokens = start_node(redis.url(), "tokens");
   redis.kill();

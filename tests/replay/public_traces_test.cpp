@@ -23,6 +23,8 @@ limits:
   bucket: {rate: 3/10s, per: ip}
   tokens: {rate: 400000/min, algorithm: fixed-window}
   context-tokens: {rate: 400000/min, algorithm: fixed-window, cost: context_tokens}
+# The logs are anonymised, with all their IPv6 clients in one network.
+gate: {ipv6_prefix: 128}
 )";
 
 class PublicTraces : public testing::Test {

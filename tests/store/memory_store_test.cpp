@@ -58,8 +58,8 @@ TEST(MemoryStore, PastItsBoundKeepsLiveCountersAndMakesNewKeysShare) {
 TEST(MemoryStore, OneLimitThatFillsItLeavesTheOthersTheirCountersAndBans) {
   Rig rig{Kind::memory,
           "limits: {it: {rate: 1/h, per: user}, logins: {rate: 1/h, per: user, ban: {after: 1}}}", 100};
-  for (int number = 0; number < 110; ++number) ASSERT_EQ(rig.ask(user(number)).degraded, number >= 100);
-  EXPECT_EQ(rig.incidents().count(store::Incident::keys_full), 10U);
+  for (int number = 0; number < 600; ++number) ASSERT_EQ(rig.ask(user(number)).degraded, number >= 100);
+  EXPECT_EQ(rig.incidents().count(store::Incident::keys_full), 500U);
   for (int number = 0; number < 40; ++number) {
     for (const Reason expected : {Reason::ok, Reason::limited, Reason::banned}) {
       const Decision decision = rig.ask({"logins", user(number).attributes});

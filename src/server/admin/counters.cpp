@@ -73,8 +73,7 @@ std::vector<const rules::Limit*> counters_of(const Call& call, const rules::Limi
   return found;
 }
 
-/// Other nodes remember the counters for an outage. `next` waits until they have had time to hear of the
-/// reset.
+/// Other nodes remember the counters for an outage.
 void announce_reset(const Call& call, const std::vector<rules::KeyId>& keys,
                     const std::function<void()>& next) {
   const engine::Notice notice{.kind = engine::Notice::Kind::counters_reset,
@@ -83,14 +82,21 @@ void announce_reset(const Call& call, const std::vector<rules::KeyId>& keys,
                               .given = call.office.engine().clock().now(),
                               .life = std::chrono::hours{1}};
   call.office.engine().orders().change(
-      {notice.pin()}, call.office.board(), [call, next](auto /*the reset stands*/) {
-        const auto timer = std::make_shared<boost::asio::steady_timer>(
-            *call.office.context().loop, engine::Orders::time_between_polls * 3 / 2);
-        timer->async_wait([timer, next](const boost::system::error_code& /*never cancelled*/) { next(); });
-      });
+      {notice.pin()}, call.office.board(),
+      [call, next](auto /*the reset stands*/) { once_others_have_heard(call, next); });
 }
 
 }  // namespace
+
+void once_others_have_heard(const Call& call, const std::function<void()>& next) {
+  if (call.office.board() == nullptr) {
+    next();
+    return;
+  }
+  const auto wait = engine::Orders::time_between_polls * 3 / 2;
+  const auto timer = std::make_shared<boost::asio::steady_timer>(*call.office.context().loop, wait);
+  timer->async_wait([timer, next](const boost::system::error_code& /*never cancelled*/) { next(); });
+}
 
 void note_change(const Call& call, const std::string& key, const engine::KeyLabel& label,
                  const std::string& event) {

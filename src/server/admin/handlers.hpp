@@ -19,6 +19,8 @@ void reset(const Call& call);
 /// empty.
 void note_change(const Call& call, const std::string& key, const engine::KeyLabel& label,
                  const std::string& event);
+/// Calls `next` when the other nodes have had time to hear of a notice that has just been given.
+void once_others_have_heard(const Call& call, const std::function<void()>& next);
 enum class Counters : std::uint8_t { ban, use_and_ban };
 /// For a call whose key has been checked. It responds by itself only if the store does not confirm it.
 void clear_counters(const Call& call, Counters which, std::function<void()> next);

@@ -248,7 +248,8 @@ void reset_breaker(const Call& call) {
           {{"name", call.name}, {"key", subject.key_text()}, {"attributes", attributes_of(subject.label)}}},
          {"still_tripped", forced && forced->kind == Order::Kind::trip}}));
   };
-  pin_then(call, {notice.pin()}, respond, bound_on(subject));
+  pin_then(
+      call, {notice.pin()}, [call, respond] { once_others_have_heard(call, respond); }, bound_on(subject));
 }
 
 void automate(const Call& call) { lift(call, Order::Kind::trip, order_on_breaker); }

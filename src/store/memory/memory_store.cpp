@@ -268,7 +268,8 @@ Decision MemoryStore::apply(const Demand& demand) {
 /// A limit that has filled the store must not take the others' counters away, so they may go past its bound.
 bool MemoryStore::has_room_for(Shard& shard, const Claim& claim) const {
   if (!full() || claim.limit->per.empty()) return true;
-  return size() / 2 < max_keys_ && shard.group_counts().is_minor(claim.key.group());
+  return size() / 2 < max_keys_ + overflow_counters_for_a_limit &&
+         shard.group_counts().is_minor(claim.key.group());
 }
 
 inline void MemoryStore::count_added(std::size_t keys) {

@@ -52,6 +52,7 @@ Decision Fallback::apply(const rules::Rulebook& book, const Demand& demand, std:
         balances_.add({book, demand.action, whole, key, part.nodes}, part.used_before);
     }
     balances_size_ = balances_.size();
+    if (!takes) owes_charges_ = true;
   }
   lock.unlock();
 
@@ -139,6 +140,7 @@ void Fallback::tidy() {
   const std::scoped_lock lock{mutex_};
   balances_.sweep();
   balances_size_ = balances_.size();
+  if (!has_unsettled()) owes_charges_ = false;
 }
 
 }  // namespace penstock::store

@@ -49,6 +49,8 @@ class Fallback {
 
   // Settling up: see outbox.hpp.
   [[nodiscard]] bool has_unsettled() const { return balances_size_ > 0 || outbox_.size() > 0; }
+  /// Whether what is unsettled may include a charge or refund, which its caller was told is safe.
+  [[nodiscard]] bool owes_charges() const { return owes_charges_; }
   /// Whether a charge or refund could be kept if it had to be. If not, that counts as an incident.
   [[nodiscard]] bool can_keep_more(bool on_any_key) const;
   [[nodiscard]] bool is_unsettled(const Fingerprint& key, Tag tag);
@@ -100,6 +102,7 @@ class Fallback {
   Balances balances_{shares_};
   /// It falls only once what was taken from the balances is in the outbox.
   std::atomic<std::size_t> balances_size_{0};
+  std::atomic<bool> owes_charges_{false};
   std::atomic<bool> has_given_slots_{false};
 };
 

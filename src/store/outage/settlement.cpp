@@ -62,7 +62,9 @@ std::vector<Write> Fallback::due_writes(const Delivery& delivery) {
 void Fallback::keep_call(Delivery delivery) {
   const Instant now = clock_.now();
   for (Write& write : delivery.writes) write.expires = end_of_effect(write.claim, now);
+  const std::scoped_lock lock{mutex_};
   outbox_.keep(std::move(delivery));
+  owes_charges_ = true;
 }
 
 void Fallback::keep_write(Write write) {
