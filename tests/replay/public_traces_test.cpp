@@ -97,10 +97,12 @@ TEST_F(PublicTraces, GetAdviceThatHoldsOrAWarning) {
       return Source{.trace = {.path = scratch.write("half", text), .cost_column = row.cost_column}};
     };
     const auto [first, second] = halves_of(folder / row.file);
-    const Advice advice = advise({.source = source(first), .per = row.per, .budget = 0.01});
+    const Advice advice =
+        advise({.source = source(first), .per = row.per, .budget = 0.01, .ipv6_prefix = 128});
     const auto refused_by = [&, rest = source(second)](const Fit& fit) {
-      const std::string rules = fmt::format("limits: {{it: {{rate: {}{}}}}}", rules::format_rate(fit.rate),
-                                            row.per.empty() ? "" : ", per: " + row.per.front());
+      const std::string rules =
+          fmt::format("limits: {{it: {{rate: {}{}}}}}\ngate: {{ipv6_prefix: 128}}",
+                      rules::format_rate(fit.rate), row.per.empty() ? "" : ", per: " + row.per.front());
       const Tally tally = run(rules::parse({.text = rules}), {.policy = "it", .source = rest}).tally;
       return 100 * static_cast<double>(tally.refused) / static_cast<double>(tally.requests());
     };

@@ -118,14 +118,14 @@ TEST_P(Slots, AnEndedProbeStaysTakenAndCountsOnce) {
 }
 
 TEST(SlotsInMemory, ThoseThatOverflowAreFreedOnceThereIsRoomAgain) {
-  Rig rig{Kind::memory, "limits: {filler: {rate: 1/s}, more: {rate: 1/s}, db: {concurrency: 1, per: user}}",
-          1};
-  EXPECT_TRUE(rig.ask({"filler"}) && rig.ask({"more"}));
+  Rig rig{Kind::memory, "limits: {db: {concurrency: 1, per: user, ticket_ttl: 3s}}", 1};
+  EXPECT_TRUE(rig.ask({.name = "db", .attributes = {{"user", "filler"}}, .ticket = 9}));
+  rig.at(2s);
   EXPECT_TRUE(rig.ask(by(1, "db")).degraded);
   EXPECT_FALSE(rig.ask(by(2, "db")));
-  rig.at(2s);
+  rig.at(4s);
   EXPECT_TRUE(rig.ask(by(1, "db", Action::release)));
-  rig.at(2s);
+  rig.at(4s);
   EXPECT_EQ(rig.memory().size(), 0);
 }
 
