@@ -1,4 +1,4 @@
-penstock_embed_script(redis/script step alike bucket window storage slots guards)
+penstock_embed_script(redis/script step alike bucket convert window storage slots guards)
 penstock_embed_script(redis/script board)
 penstock_embed_script(redis/script pins)
 

@@ -1,9 +1,6 @@
 -- Buckets, as step.lua needs them. The twin of algorithms/bucket.hpp.
 
-local keys, call, pack, unpack_bytes, format = KEYS, redis.call, struct.pack, struct.unpack, string.format
-
--- The forms of a value, which format.hpp describes.
-local SHORT, LONG, EXTENDED, MARK_UNIT = '<I7I5', '<I7I6I6I6', '<I7I6I6I6I6I6', 2 ^ 45
+local keys, pack, unpack_bytes, format = KEYS, struct.pack, struct.unpack, string.format
 
 -- The quotient and remainder of (a * b + c) / m, for b and m below 2^45. When the product is too big to be
 -- exact, `a` is taken in 7-bit digits, so that no partial sum passes 2^53.
@@ -45,105 +42,72 @@ end
 ---@return Limit|LoneLimit
 return function(values, now, set, only_lone, holds, own_mark, size, capacity, backlog, ceiling, gain, step,
                 carry, carried_capacity, carried_backlog, leaky)
-  -- Keys that were full all store the same, so the last strings that had no credit are kept.
-  local plain_used, plain_value, plain_expiry
-
-  -- Reads a value of any form, as Bucket::convert gives it: used, credit, stamp and hidden.
-  local function convert(index, value)
-    local stamp, used, credit, old_step, old_holds, hidden = 0, 0, 0, step, holds, 0
-    if #value == 12 then
-      stamp, used = unpack_bytes(SHORT, value)
-    elseif #value == 25 then
-      stamp, used, credit, old_step = unpack_bytes(LONG, value)
-      if old_step >= MARK_UNIT then old_step, old_holds = old_step % MARK_UNIT, used end
-    elseif #value == 37 then
-      stamp, used, credit, old_step, old_holds, hidden = unpack_bytes(EXTENDED, value)
-    end
-    -- Other bytes of the right length nearly always read as a debt or a time to come. Those are rare enough
-    -- to afford asking whether the key expires, as all of ours do.
-    if used + hidden == 0 or credit >= old_step or (used + hidden > holds or stamp > now)
-      and (stamp >= 2 ^ 53 or call('PTTL', keys[index]) == -1) then
-      values[index] = false
-      return 0, 0, now, 0
-    end
-    local min = math.min
-    local to_hide = old_holds > holds and math.max(0, min(used, old_holds) - holds)
-      or -min(hidden, holds - old_holds)
-    if old_step ~= step then credit = divide(credit, step, 0, old_step) end
-    return min(used - to_hide, ceiling), credit, min(stamp, now), min(hidden + to_hide, ceiling)
-  end
-
   -- Reads each key, takes `units` if they fit with `kept` to spare, and writes it. With `units` 0 it stops
   -- after reading, and without `units` it only writes what it is given. It is one loop because nearly every
   -- request comes this way, and a call for each part would cost Redis a tenth more.
-  local function pass(first, last, units, kept, used, credit, stamp, hidden)
+  local function pass(first, last, units, kept, used, credit, hidden)
     local refusals = 0
+    -- Keys that were absent all store the same.
+    local fresh_value, fresh_expiry
     for index = first, last do
-      -- Whether another size may have written the key. A refusal then writes it again, converted, or the key
-      -- could expire before the wait that was promised.
-      local doubtful = false
-      if units then
-        local value = values[index]
-        local old_used, old_credit, old_stamp, old_hidden
-        used, hidden = 0, 0
-        if value then
-          local mark = own_mark
-          doubtful = gain ~= 1
-          if #value == 25 then
-            stamp, used, credit, mark = unpack_bytes(LONG, value)
-          elseif #value == 12 then
-            doubtful, credit, stamp, used = true, 0, unpack_bytes(SHORT, value)
-            if used > 1 then mark = 0 end
+      local value = values[index]
+      if fresh_value and not value then
+        set('SET', keys[index], fresh_value, 'PXAT', fresh_expiry)
+      else
+        local stamp, rewrite = now, false
+        if units then
+          used, hidden = 0, 0
+          local mark, stored_used, stored_credit, stored_stamp, stored_hidden = 0, 0, 0, now, 0
+          if value then
+            if #value == 25 then
+              stored_stamp, stored_used, stored_credit, mark = unpack_bytes('<I7I6I6I6', value)
+            elseif #value == 12 then
+              stored_stamp, stored_used = unpack_bytes('<I7I5', value)
+            end
+            if stored_stamp > now or (mark ~= own_mark or stored_used > holds or stored_credit >= step)
+              and (stored_used ~= 1 or #value ~= 12) then
+              mark, stored_used, stored_credit, stored_stamp, stored_hidden =
+                0, require('convert')(keys[index], value, now, holds, ceiling, step, divide)
+              if stored_used + stored_hidden == 0 then values[index] = false end
+            end
+            used, credit, hidden = stored_used, stored_credit + (now - stored_stamp) * gain, stored_hidden
+            if credit >= step then
+              local regained
+              regained, credit = divide(now - stored_stamp, gain, stored_credit, step)
+              used = used - regained
+            end
           end
-          if mark ~= own_mark or used == 0 or used > holds or credit >= step or stamp > now then
-            doubtful, used, credit, stamp, hidden = true, convert(index, value)
-          end
-          old_used, old_credit, old_stamp, old_hidden = used, credit, stamp, hidden
-          local ticks = credit + (now - stamp) * gain
-          if ticks >= step then
-            local regained
-            regained, ticks = divide(now - stamp, gain, credit, step)
-            used = used - regained
-          end
-          credit = ticks
-        end
-        if used <= 0 then
-          used, credit, hidden = 0, 0, hidden + used
-          if hidden <= 0 then hidden, doubtful = 0, false end
-        end
-        stamp = now
+          if used <= 0 then used, credit, hidden = 0, 0, hidden + used > 0 and hidden + used or 0 end
 
-        local room, most = capacity, backlog
-        if credit >= carry then room, most = carried_capacity, carried_backlog end
-        if units == 0 then return used, room, most, credit, hidden end
-        local wanted = used + kept
-        if wanted <= most and wanted + units <= room then
-          used, doubtful = used + units, false
-        else
-          refusals = refusals + 1
-          used, credit, stamp, hidden = doubtful and old_used, old_credit, old_stamp, old_hidden
+          local room, most = capacity, backlog
+          if credit >= carry then room, most = carried_capacity, carried_backlog end
+          if units == 0 then return used, room, most, credit, hidden end
+          local wanted = used + kept
+          if wanted <= most and wanted + units <= room then
+            used = used + units
+          else
+            -- If another size may have written the key, it could expire before the wait that is promised.
+            refusals, rewrite = refusals + 1, (mark ~= own_mark or gain ~= 1) and used + hidden > 0
+            used, credit, stamp, hidden = rewrite and stored_used, stored_credit, stored_stamp, stored_hidden
+          end
         end
-      end
 
-      local plain = used and credit == 0 and hidden == 0 and not doubtful
-      if plain and used == plain_used then
-        set('SET', keys[index], plain_value, 'PXAT', plain_expiry)
-      elseif used then
-        local drain = (used + hidden) * step - credit
-        if gain ~= 1 or drain >= 2 ^ 52 then
-          drain = divide(used + hidden - 1, step, step - credit + gain - 1, gain)
+        if used then
+          local drain = (used + hidden) * step - credit
+          if gain ~= 1 or drain >= 2 ^ 52 then
+            drain = divide(used + hidden - 1, step, step - credit + gain - 1, gain)
+          end
+          local expiry, bytes = format('%d', (stamp + drain + 999) / 1000), nil
+          if hidden > 0 or used > holds then
+            bytes = pack('<I7I6I6I6I6I6', stamp, used, credit, step, holds, hidden)
+          elseif used == 1 and credit == 0 and holds > 1 and not rewrite then
+            bytes = pack('<I7I5', stamp, used)
+          else
+            bytes = pack('<I7I6I6I6', stamp, used, credit, own_mark)
+          end
+          if not value then fresh_value, fresh_expiry = bytes, expiry end
+          set('SET', keys[index], bytes, 'PXAT', expiry)
         end
-        local expiry = format('%d', (stamp + drain + 999) / 1000)
-        local value
-        if hidden > 0 or used > holds then
-          value = pack(EXTENDED, stamp, used, credit, step, holds, hidden)
-        elseif plain and used == 1 and holds > 1 then
-          value = pack(SHORT, stamp, used)
-        else
-          value = pack(LONG, stamp, used, credit, own_mark)
-        end
-        if plain then plain_used, plain_value, plain_expiry = used, value, expiry end
-        set('SET', keys[index], value, 'PXAT', expiry)
       end
     end
     return refusals
@@ -152,8 +116,8 @@ return function(values, now, set, only_lone, holds, own_mark, size, capacity, ba
   if only_lone then return { size = size, take_each = pass } end
 
   local function close(index, used, refunded, credit, hidden)
-    if used + hidden == 0 then return call('DEL', keys[index]) end
-    pass(index, index, nil, 0, used, refunded and credit or 0, now, hidden)
+    if used + hidden == 0 then return redis.call('DEL', keys[index]) end
+    pass(index, index, nil, 0, used, refunded and credit or 0, hidden)
   end
 
   local function wait(used, units, credit)
