@@ -28,7 +28,8 @@ std::optional<Decision> SupervisedLane::submit(const store::Plan& plan, Decision
     return store::overloaded();
   }
   first_free_ = pending_[slot].next_free;
-  pending_[slot] = {std::move(done), wait};
+  pending_[slot].done.swap(done);
+  pending_[slot].wait = wait;
 
   try {
     DecisionCallback forward = [this, slot](const Decision& decision) { answer_slot(slot, decision); };
@@ -44,7 +45,11 @@ std::optional<Decision> SupervisedLane::submit(const store::Plan& plan, Decision
 }
 
 SupervisedLane::Pending SupervisedLane::remove(std::size_t slot) {
-  return std::exchange(pending_[slot], {.next_free = std::exchange(first_free_, slot)});
+  Pending& place = pending_[slot];
+  place.next_free = std::exchange(first_free_, slot);
+  Pending removed{.wait = place.wait};
+  removed.done.swap(place.done);
+  return removed;
 }
 
 void SupervisedLane::answer_slot(std::size_t slot, const Decision& decision) {
@@ -52,7 +57,7 @@ void SupervisedLane::answer_slot(std::size_t slot, const Decision& decision) {
   answer(std::move(pending.done), decision, pending.wait);
 }
 
-void SupervisedLane::answer(DecisionCallback done, const Decision& decision, Wait* wait) noexcept {
+void SupervisedLane::answer(DecisionCallback&& done, const Decision& decision, Wait* wait) noexcept {
   Wait* outer = std::exchange(answering_for_, wait);
   try {
     done(decision);

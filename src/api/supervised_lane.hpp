@@ -27,7 +27,7 @@ class SupervisedLane {
   [[nodiscard]] std::optional<Decision> submit(const store::Plan& plan, DecisionCallback& done,
                                                Wait* wait) noexcept;
   /// Calls `done`, logging any exception, and then ends one plan of `wait`.
-  void answer(DecisionCallback done, const Decision& decision, Wait* wait) noexcept;
+  void answer(DecisionCallback&& done, const Decision& decision, Wait* wait) noexcept;
   /// The wait whose plan is being answered, which further plans from that callback count for.
   [[nodiscard]] Wait* answering_for() const { return answering_for_; }
 

@@ -213,13 +213,12 @@ Decision MemoryStore::apply(const Demand& demand) {
   // A function with one result to return builds it in the caller's place.
   return [&] {
     BucketState state = entry != nullptr ? shard.buckets.read(*entry, pace, at) : BucketState{};
-    const bool is_converted =
-        state.pace != pace || state.holds != claim.limit->bucket()->holds || state.stamp > at;
     Decision decision = step_one_bucket(action, claim, state, at);
-    if (entry == nullptr) {
-      if (state.used > 0) count_added(shard.put(claim.key, state));
-    } else if (is_converted || (decision.allowed && claim.units > 0)) {
+    // Even a refusal may have converted the state.
+    if (entry != nullptr) {
       shard.buckets.write(*entry, state);
+    } else if (state.used > 0) {
+      count_added(shard.put(claim.key, state));
     }
     return decision;
   }();

@@ -54,8 +54,9 @@ bool Batcher::add(const Task& task, Recipient& recipient) {
   const bool awaited{recipient};
   Parcel* parcel = tags_[tag].open(task.urgent);
   const bool one_key = tags_[tag].moving_until.has_value();
-  if (parcel == nullptr || (one_key && !parcel->batch.has_only_the_like_of(task)) ||
-      !parcel->batch.add(task, recipient)) {
+  const bool joins = parcel != nullptr && (!one_key || parcel->batch.has_only_the_like_of(task)) &&
+                     parcel->batch.add(task, recipient);
+  if (!joins) {
     parcel = &open_parcel(tag, task.urgent, way.server);
     parcel->batch.add(task, recipient);
   }
@@ -67,7 +68,7 @@ bool Batcher::add(const Task& task, Recipient& recipient) {
   if (parcel->batch.weight() >= std::min(Batch::max_weight, queue.throttle.allowance())) close(*parcel);
   // Spread over many tags, a flood fills no parcel for a long time.
   const bool plenty = ++queue.added_since_sending >= queue.throttle.allowance();
-  send_what_is_due(queue, plenty && queue.in_flight.empty());
+  if (!joins || plenty || !is_open(*parcel)) send_what_is_due(queue, plenty && queue.in_flight.empty());
   // Requests that the loop has read but not yet handled can still join.
   queue.hurried |= !awaited;
   if (queue.in_flight.empty() || queue.hurried) {

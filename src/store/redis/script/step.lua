@@ -84,8 +84,7 @@ for i = 1, #settings do
   local setting = settings[i]
   if setting[1] == BUCKET then
     bucket = bucket or require('bucket')
-    limits[i] = bucket(values, now, set, only_lone, setting[12], setting[13],
-                       unpack(setting, 2, 11)) --[[@as Limit]]
+    limits[i] = bucket(values, now, set, only_lone, setting) --[[@as Limit]]
   else
     window = window or require('window')
     limits[i] = window(values, now, set, setting[1] == LOG, unpack(setting, 2))
