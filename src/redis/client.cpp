@@ -64,6 +64,7 @@ void Client::on_server_change(Servers::Id server) {
   const Connection& connection = servers_[server];
   if (connection.ready()) listener_.on_greeted(connection.address(), connection.facts());
   topology_->notice(server);
+  is_cluster_ = topology_->is_cluster();
   on_change();
 }
 

@@ -47,7 +47,7 @@ class Client {
 
   /// Whether a script's keys must share a slot. False until Redis first answers, and no route is ready
   /// before.
-  [[nodiscard]] bool is_cluster() const { return topology_->is_cluster(); }
+  [[nodiscard]] bool is_cluster() const { return is_cluster_; }
   [[nodiscard]] Route route(Slot slot) const;
   /// Null if the slot's primary is not known. Valid until the loop next runs.
   [[nodiscard]] const Address* address_of(Slot slot) const;
@@ -98,6 +98,8 @@ class Client {
   const Access& access_;
   Listener& listener_;
   bool started_ = false;
+  /// The topology's, which every request asks for.
+  bool is_cluster_ = false;
   Servers servers_;
   std::unique_ptr<Topology> topology_;
 

@@ -27,7 +27,7 @@ bool Batch::add(const Task& task, Recipient& recipient) {
       entry = static_cast<std::uint16_t>(keys_.size());
     }
     keys_[entry - 1].refunded |= task.demand.action == Action::refund;
-    if (task.demand.action == Action::take) {
+    if (task.demand.action == Action::take && !keys_[entry - 1].taken_from) {
       keys_[entry - 1].taken_from = true;
       // A release that came first named no real limit.
       keys_[entry - 1].limit = claim.limit;

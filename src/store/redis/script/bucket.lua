@@ -25,8 +25,8 @@ end
 -- It takes the limit's setting rather than closing over its numbers, which would double a small call's garbage.
 local function pass(setting, values, now, set, first, last, units, kept, used, credit, hidden)
   local keys, pack, unpack_bytes, format = KEYS, struct.pack, struct.unpack, string.format
-  local capacity, backlog, ceiling, gain, step, carry, carried_capacity, carried_backlog, _, holds, own_mark =
-    unpack(setting, 3)
+  local capacity, backlog, ceiling, gain, step, carry, carried_capacity, carried_backlog, _, holds,
+    own_mark = unpack(setting, 3)
   local refusals = 0
   -- Keys that were absent all store the same.
   local fresh_value, fresh_expiry
