@@ -36,8 +36,7 @@ std::vector<rules::Size> written_sizes(const rules::Limit& limit, Attributes att
 
 /// `adapt` never raises an override.
 void add_adapted_sizes(const rules::Limit& limit, std::vector<rules::Size>& sizes) {
-  if (std::ranges::count(sizes, limit.own_size()) == 0)
-    return;
+  if (std::ranges::count(sizes, limit.own_size()) == 0) return;
   for (const AdaptRule& part : limit.rule.adapt) {
     for (const AdaptStep& step : part.steps) sizes.push_back(rules::size_of(step, limit.rule));
     if (part.steps.empty()) sizes.push_back(rules::range_of(part, limit.rule).second);

@@ -113,5 +113,22 @@ TEST_F(RulesFile, IsWatchedByAnEngineThatLoadedIt) {
   EXPECT_TRUE(support::eventually([&] { return it.check({}, {.cost = 0}).limit == 7; }));
 }
 
+TEST(Reload, AnOldFallbackLastsOnlyAsLongAsTheDecisionsThatHaveIt) {
+  const auto rules = [](int fallback) {
+    return Rules::parse(fmt::format("breakers: {{it: {{fallback: {}}}}}", fallback));
+  };
+  Engine engine{rules(1)};
+  const Policy it = engine.policy("it");
+  it.check().ticket.report(Report::throttled(std::chrono::hours{1}));
+  Decision old = it.check();
+  engine.reload(rules(2));
+  EXPECT_EQ(it.check().fallback, "2");
+  EXPECT_EQ(old.fallback, "1");
+
+  const std::weak_ptr<const std::string> text = old.fallback_owner.text;
+  old = {};
+  EXPECT_TRUE(text.expired());
+}
+
 }  // namespace
 }  // namespace penstock

@@ -195,6 +195,17 @@ class Fleet(AdminTest):
         self.assertRegex(first.ctl("status"), "on 1 node.*\n! Redis at .* is unavailable.*\n! the other nodes")
         self.assertIn("penstock_redis_up 0", first.metrics())
 
+    def test_an_outage_does_not_bring_back_what_another_node_has_reset(self) -> None:
+        first, second = self.fleet(2)
+        for ip in ("reset", "unbanned", "untouched"):
+            self.assertEqual([first.check("login", ip=ip)["reason"] for _ in range(4)][-1], "banned")
+        second.ctl("reset", "login", "ip=reset")
+        second.ctl("unban", "login", "ip=unbanned")
+        self.redis.stop()
+        first.program.wait_until(lambda: bool(first.check("site")["degraded"]))
+        for ip, reason in [("reset", "ok"), ("unbanned", "limited"), ("untouched", "banned")]:
+            self.assertEqual(first.check("login", ip=ip)["reason"], reason, ip)
+
     def test_dead_jobs_are_listed_and_redriven(self) -> None:
         (node,) = self.fleet(1)
         job = node.kill_a_job()

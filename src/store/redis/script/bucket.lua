@@ -22,7 +22,7 @@ end
 -- Reads each key, takes `units` if they fit with `kept` to spare, and writes it. With `units` 0 it stops
 -- after reading, and without `units` it only writes what it is given. It is one loop because nearly every
 -- request comes this way, and a call for each part would cost Redis a tenth more.
--- It takes the limit's setting rather than closing over its numbers, which would double a small call's garbage.
+-- It takes the limit's setting, since closing over those numbers would double a small call's garbage.
 local function pass(setting, values, now, set, first, last, units, kept, used, credit, hidden)
   local keys, pack, unpack_bytes, format = KEYS, struct.pack, struct.unpack, string.format
   local capacity, backlog, ceiling, gain, step, carry, carried_capacity, carried_backlog, _, holds,
