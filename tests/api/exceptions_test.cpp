@@ -23,7 +23,9 @@ thread_local int allocations_until_failure = -1;
 }  // namespace
 
 [[gnu::noinline]] void* operator new(std::size_t size, const std::nothrow_t& /*tag*/) noexcept {
-  if (allocations_until_failure >= 0 && allocations_until_failure-- == 0) return nullptr;
+  if (allocations_until_failure >= 0) {
+    if (allocations_until_failure-- == 0) return nullptr;
+  }
   return std::malloc(size == 0 ? 1 : size);
 }
 [[gnu::noinline]] void* operator new(std::size_t size) {

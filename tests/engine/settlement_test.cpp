@@ -161,7 +161,7 @@ TEST_F(Settlement, PastItsBoundANodeRefusesChargesAndSaysSo) {
 TEST_F(Settlement, SlotsInRedisCountAgainstTheShareAndThoseOfTheShareAreAddedThere) {
   start("concurrency: 3, ticket_ttl: 1h");
   const std::string before = ask(1).ticket.detach();
-  const std::string still_running = ask(1).ticket.detach();
+  EXPECT_NE(ask(1).ticket.detach(), "");
   begin_outage();
   const std::string first = ask(1).ticket.detach();
   EXPECT_EQ(ask(1).reason, Reason::busy);

@@ -204,8 +204,8 @@ void Breakers::deliver(const KeyId& key, std::unique_lock<std::mutex>& lock) {
     try {
       log_(change.to == BreakerPhase::open ? LogLevel::error : LogLevel::info, log_line(change));
       if (on_change_) on_change_(change);
-    } catch (
-        ...) {  // NOLINT(bugprone-empty-catch): a listener must not throw, and the next change is still due.
+    } catch (...) {  // NOLINT(bugprone-empty-catch)
+      // Short of memory for this line, the circuit's next change is still due.
     }
     lock.lock();
   }

@@ -71,9 +71,9 @@ Decision Fallback::apply_to_shares(const Demand& demand, std::span<const KeyId> 
     if (demand.action == Action::take && !is_local(whole) && whole.can_fit()) continue;
     Part& part = parts.emplace_back(Part{i, census_.nodes_using(whole.limit->name)});
     if (denies(whole)) continue;
-    const Claim& claim = claims.emplace_back(shares_.part_of(whole, part.nodes));
-    start_share(whole, keys[i], claim);
-    if (is_rate(whole)) part.used_before = shares_.use_of(claim).units;
+    const Claim& share = claims.emplace_back(shares_.part_of(whole, part.nodes));
+    start_share(whole, keys[i], share);
+    if (is_rate(whole)) part.used_before = shares_.use_of(share).units;
     if (whole.limit->slots() != nullptr) has_given_slots_ = true;
   }
   if (claims.empty()) return {};
