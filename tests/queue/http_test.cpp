@@ -122,7 +122,7 @@ TEST_F(QueueOverHttp, SilenceTimesOutAndRetryAfterIsKept) {
   const Backend backend{[](const Post& post) { return post.body; }};
   serve(backend, "timeout: 500ms");
   EXPECT_EQ(end_of("HTTP/1.1 200 and no more")["error"], "its attempts are spent: no answer in 500ms");
-  EXPECT_THAT(server->process().err(), HasSubstr("failed: no answer in 500ms"));
+  EXPECT_TRUE(server->process().logs("failed: no answer in 500ms"));
   end_of(reply_with(503, "", "Retry-After: 1\r\n"));
   const std::vector<Post> posts = backend.posts();
   EXPECT_GE(posts.back().time - posts.at(posts.size() - 2).time, 1s);
@@ -185,7 +185,7 @@ TEST_F(QueueOverHttp, ARedisThatCannotStoreAJobGivesNo202) {
   serve("queues: {orders: {}}");
   redis.call({"CONFIG", "SET", "maxmemory", "1"});
   EXPECT_EQ(client->call("POST /v1/queues/orders").status, 503);
-  EXPECT_THAT(server->process().err(), HasSubstr("maxmemory"));
+  EXPECT_TRUE(server->process().logs("maxmemory"));
   EXPECT_THAT(redis.call({"KEYS", "*queue*"}), testing::Each(testing::EndsWith(":totals")));
 }
 

@@ -97,4 +97,8 @@ std::uint16_t free_port() {
   return ntohs(address.sin_port);
 }
 
+bool Process::logs(const std::string& text) const {
+  return eventually([&] { return err().find(text) != std::string::npos; });
+}
+
 }  // namespace penstock::support

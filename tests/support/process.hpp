@@ -31,6 +31,8 @@ class Process {
   /// What it has written so far.
   [[nodiscard]] std::string out() const { return read_file(files_.path() / "out"); }
   [[nodiscard]] std::string err() const { return read_file(files_.path() / "err"); }
+  /// Whether that text comes to be on standard error, which a thread of the process may write later.
+  [[nodiscard]] bool logs(const std::string& text) const;
 
  private:
   void reap(int options);

@@ -64,7 +64,7 @@ class Orders(AdminTest):
         key = json.loads(node.ctl("ban", "login", "ip=1", "--json"))["order"]["key"]
         node.ctl("unban", "login", f"--key={key}")
         self.assertEqual(node.check("login", ip="1", path="/login", cost="0")["reason"], "limited")
-        self.assertIn("is released, by 127.0.0.1", node.program.log.read_text())
+        node.program.wait_until(lambda: "is released, by 127.0.0.1" in node.program.log.read_text())
 
         node.ctl("ban", "login", "ip=1")
         self.assertIn("an order still bans it", node.ctl("reset", "login", "ip=1"))
@@ -180,7 +180,7 @@ class Fleet(AdminTest):
 
         # By the hash that the log gives.
         key = status["breakers"][1]["circuits"][0]["key"]
-        self.assertIn(f"for key {key} is open", first.program.log.read_text())
+        first.program.wait_until(lambda: f"for key {key} is open" in first.program.log.read_text())
         first.ctl("force-close", "carriers", f"--key={key}")
         second.program.wait_until(lambda: bool(second.check("carriers", host="ups")["allowed"]))
 
