@@ -21,8 +21,9 @@ TEST(WallClock, SettingItNeitherShutsNorRefillsALimitInMemoryOrInAnOutage) {
       flags.insert(flags.end(), {"--redis", fmt::format("redis://127.0.0.1:{}", no_redis.number())});
     const support::PenstockServer node{
         flags,
-        {"LD_PRELOAD=" PENSTOCK_FAKETIME, "FAKETIME_TIMESTAMP_FILE=" + scratch.write("clock", "+0"),
-         "FAKETIME_NO_CACHE=1", "DONT_FAKE_MONOTONIC=1", "ASAN_OPTIONS=verify_asan_link_order=0"}};
+        {std::string{"LD_PRELOAD="} + PENSTOCK_FAKETIME,
+         "FAKETIME_TIMESTAMP_FILE=" + scratch.write("clock", "+0"), "FAKETIME_NO_CACHE=1",
+         "DONT_FAKE_MONOTONIC=1", "ASAN_OPTIONS=verify_asan_link_order=0"}};
     Client client{node.port()};
     const auto hour = [&] { return client.call("GET /healthz").header("Date").substr(0, 19); };
     ASSERT_EQ(client.call("GET /v1/check/slow").status, 200);
