@@ -20,21 +20,31 @@ namespace {
 /// How many more allocations on this thread succeed before one fails. While negative, none fails.
 thread_local int allocations_until_failure = -1;
 
+bool allocations_can_fail() {
+  allocations_until_failure = 0;
+  void* memory = operator new(1, std::nothrow);
+  operator delete(memory);
+  return std::exchange(allocations_until_failure, -1) < 0;
+}
+
 }  // namespace
 
-[[gnu::noinline]] void* operator new(std::size_t size, const std::nothrow_t& /*tag*/) noexcept {
+// Weak, since ThreadSanitizer must have its own.
+[[gnu::noinline, gnu::weak]] void* operator new(std::size_t size, const std::nothrow_t& /*tag*/) noexcept {
   if (allocations_until_failure >= 0) {
     if (allocations_until_failure-- == 0) return nullptr;
   }
   return std::malloc(size == 0 ? 1 : size);
 }
-[[gnu::noinline]] void* operator new(std::size_t size) {
+[[gnu::noinline, gnu::weak]] void* operator new(std::size_t size) {
   void* memory = operator new(size, std::nothrow);
   if (memory == nullptr) throw std::bad_alloc{};
   return memory;
 }
-[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
-[[gnu::noinline]] void operator delete(void* memory, std::size_t /*size*/) noexcept { std::free(memory); }
+[[gnu::noinline, gnu::weak]] void operator delete(void* memory) noexcept { std::free(memory); }
+[[gnu::noinline, gnu::weak]] void operator delete(void* memory, std::size_t /*size*/) noexcept {
+  std::free(memory);
+}
 
 namespace penstock {
 namespace {
@@ -95,6 +105,7 @@ TEST_P(Exceptions, FromACallbackOnTheEnginesThreadStopNoOther) {
 }
 
 TEST_P(Exceptions, AFailedAllocationAnywhereInABlockingCallLeavesTheEngineUsable) {
+  if (!allocations_can_fail()) GTEST_SKIP() << "a sanitizer has replaced operator new";
   const std::vector<Check> batch(3, {it});
   const std::function<void()> calls[] = {[&] { static_cast<void>(it.check()); },
                                          [&] { static_cast<void>(engine.check(batch)); }};
