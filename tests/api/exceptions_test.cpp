@@ -29,7 +29,7 @@ bool allocations_can_fail() {
 
 }  // namespace
 
-// Weak, since ThreadSanitizer must have its own.
+// Weak, since the sanitizers have their own.
 [[gnu::noinline, gnu::weak]] void* operator new(std::size_t size, const std::nothrow_t& /*tag*/) noexcept {
   if (allocations_until_failure >= 0) {
     if (allocations_until_failure-- == 0) return nullptr;

@@ -219,9 +219,9 @@ TEST(Safety, MetricsDoNotWaitForASilentRedis) {
       {"--rules", scratch.write("rules.yaml", "{limits: {it: {rate: 1/s}}, queues: {jobs: {policy: it}}}"),
        "--redis", redis.url(), "--store-timeout", "10min"}};
   redis.process().signal(SIGSTOP);
-  const auto began = server::Steady::now();
+  const auto began = std::chrono::steady_clock::now();
   EXPECT_THAT(Client{server.port("admin")}.call("GET /metrics").body, HasSubstr("penstock_queue_max_length"));
-  EXPECT_LT(server::Steady::now() - began, 4s);
+  EXPECT_LT(std::chrono::steady_clock::now() - began, 4s);
 }
 
 }  // namespace
